@@ -14,9 +14,9 @@ import numpy as np
 import stream_devig as sd
 from benchmarks import planting
 from benchmarks.loads import recorded
-from stream_devig.feeds.simulator.feed import simulate_with_truth
-from stream_devig.feeds.simulator.scenario import Scenario
 from stream_devig.messages import Alert, Snapshot, Update
+from stream_devig.simulator.feed import simulate_with_truth
+from stream_devig.simulator.scenario import Scenario
 
 SCORED = [("1x2", None), ("btts", None), *(("total", n + 0.5) for n in range(5))]
 

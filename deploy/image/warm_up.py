@@ -6,9 +6,9 @@ import pkgutil
 import stream_devig
 from stream_devig.board import prices
 from stream_devig.engine.workspace import Workspace
-from stream_devig.feeds.simulator.feed import simulate
-from stream_devig.feeds.simulator.scenario import Scenario
 from stream_devig.pricing.rescue import rescue
+from stream_devig.simulator.feed import simulate
+from stream_devig.simulator.scenario import Scenario
 
 # Importing leaves bytecode for the modules in use. The rest would only make the image larger.
 for module in pkgutil.walk_packages(stream_devig.__path__, "stream_devig."):

@@ -15,11 +15,11 @@ from stream_devig.board.state import Board
 from stream_devig.engine.engine import Engine
 from stream_devig.errors import InputError
 from stream_devig.feeds import Item, Record
-from stream_devig.feeds.simulator.feed import simulate
-from stream_devig.feeds.simulator.scenario import Scenario
 from stream_devig.messages import Rejected, Update, to_millis
 from stream_devig.service.metrics import Metrics
 from stream_devig.settings import Settings
+from stream_devig.simulator.feed import simulate
+from stream_devig.simulator.scenario import Scenario
 
 _TICK_SECONDS: Final = 0.05
 _BATCH: Final = 500

@@ -7,9 +7,9 @@ from stream_devig.cli.feed_options import feed_options
 from stream_devig.cli.options import Command, engine_options, struct_options
 from stream_devig.cli.simulate import scenario_options
 from stream_devig.feeds import FeedSettings, make_reader, read_batches
-from stream_devig.feeds.simulator.scenario import Scenario
 from stream_devig.service.settings import LogSettings
 from stream_devig.settings import Settings
+from stream_devig.simulator.scenario import Scenario
 
 
 @click.command(cls=Command)

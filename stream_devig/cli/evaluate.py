@@ -15,8 +15,8 @@ from stream_devig.cli.options import Command, engine_options, struct_options
 from stream_devig.errors import InputError
 from stream_devig.feeds import FeedSettings, make_reader, read_files
 from stream_devig.feeds.files import by_format
-from stream_devig.feeds.replay import outputs
-from stream_devig.feeds.replay.summary import Summary
+from stream_devig.replay import outputs
+from stream_devig.replay.summary import Summary
 from stream_devig.settings import Settings, about
 
 _OUTPUT: Final = click.Path(dir_okay=False, readable=False, writable=True)

@@ -16,8 +16,8 @@ from stream_devig.cli.options import Command, engine_options
 from stream_devig.errors import InputError
 from stream_devig.feeds import FeedSettings, make_reader, read_batches
 from stream_devig.feeds.files import by_format
-from stream_devig.feeds.replay import outputs
 from stream_devig.feeds.sources import STANDARD
+from stream_devig.replay import outputs
 from stream_devig.settings import Settings
 
 _OUTPUT: Final = click.Path(dir_okay=False, allow_dash=True, readable=False)
@@ -57,7 +57,7 @@ def replay(
     from tqdm import tqdm
 
     from stream_devig.engine.engine import Engine
-    from stream_devig.feeds.replay.driver import Replay
+    from stream_devig.replay.driver import Replay
 
     engine = Engine(settings)
     engine.warm_up()

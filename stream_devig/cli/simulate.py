@@ -9,7 +9,7 @@ from typing import Final
 import click
 
 from stream_devig.cli.options import Command, struct_options
-from stream_devig.feeds.simulator.scenario import Scenario
+from stream_devig.simulator.scenario import Scenario
 
 scenario_options: Final = struct_options("scenario", Scenario)
 _UPDATES: Final = 100_000
@@ -32,7 +32,7 @@ def simulate(updates: int | None, real_time: bool, scenario: Scenario) -> None:
     stream-devig simulate --updates 50000 | stream-devig replay - --alerts -
     stream-devig simulate --real-time | stream-devig ingest -
     """
-    from stream_devig.feeds.simulator import feed, output
+    from stream_devig.simulator import feed, output
 
     if not real_time:
         count = _UPDATES if updates is None else updates

@@ -22,8 +22,8 @@ from stream_devig.engine.state import (
     RESENT,
     SILENT,
 )
+from stream_devig.jit import Record
 from stream_devig.messages import Alert, to_datetime
-from stream_devig.pricing.compiled import Record
 from stream_devig.pricing.markets import (
     FIRST_SCORE_CODE,
     MATCH_RESULT,

@@ -15,7 +15,7 @@ from msgspec import Struct, structs
 from stream_devig.engine.match import Facts, Match
 from stream_devig.engine.state import BOOK, HEAD, QUOTE, allocate
 from stream_devig.errors import CheckpointError
-from stream_devig.pricing.compiled import Records
+from stream_devig.jit import Records
 from stream_devig.pricing.markets import CODES
 
 VERSION: Final = 1

@@ -6,7 +6,7 @@ from typing import Final
 from stream_devig.engine.gaps import NOISE
 from stream_devig.engine.state import MISFIT, THIN_PRICED, UNUSABLE, distance
 from stream_devig.engine.weights import sharpness
-from stream_devig.pricing.compiled import Record, Records, inline, inner
+from stream_devig.jit import Record, Records, inline, inner
 from stream_devig.pricing.offers import EXCHANGE, TRADED
 from stream_devig.pricing.payoffs import count_legs, price_rows, selections_per_leg
 from stream_devig.pricing.solver import FAILED, THIN, place, solve

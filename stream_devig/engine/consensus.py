@@ -14,7 +14,7 @@ from stream_devig.engine.state import (
     UNUSABLE,
 )
 from stream_devig.engine.workspace import life
-from stream_devig.pricing.compiled import Record, Records, each, inner
+from stream_devig.jit import Record, Records, each, inner
 from stream_devig.pricing.family import is_half_line
 from stream_devig.pricing.markets import BTTS, encode, is_sided
 from stream_devig.pricing.payoffs import count_legs

@@ -38,8 +38,8 @@ from stream_devig.engine.step import (
 )
 from stream_devig.engine.workspace import Workspace
 from stream_devig.errors import InputError, Refused
+from stream_devig.jit import bind
 from stream_devig.messages import LATEST_TIME, Alert, Snapshot, Status, Update, to_millis
-from stream_devig.pricing.compiled import bind
 from stream_devig.pricing.model import DixonColes
 from stream_devig.pricing.rescue import rescue
 from stream_devig.settings import Settings, make_settings

@@ -5,8 +5,8 @@ from typing import Final
 
 from stream_devig.engine.match import Match
 from stream_devig.engine.state import DISPUTED, RESENT, UNJUDGED
+from stream_devig.jit import Record
 from stream_devig.messages import Alert, AlertKind, Cause, to_datetime
-from stream_devig.pricing.compiled import Record
 from stream_devig.pricing.distribution import MIN_RATE, rho_range
 from stream_devig.pricing.markets import HANDICAPS, SCORE_BASE, TOTALS, decode, describe, encode
 from stream_devig.pricing.model import DixonColes

@@ -24,7 +24,7 @@ from stream_devig.engine.state import (
     WHOLE,
 )
 from stream_devig.engine.workspace import grace
-from stream_devig.pricing.compiled import Record, Records, inline, inner
+from stream_devig.jit import Record, Records, inline, inner
 from stream_devig.pricing.offers import BAD_MARGIN, INCOMPLETE, TRADED
 
 GROSS: Final = 1.25

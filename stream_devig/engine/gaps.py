@@ -10,7 +10,7 @@ from stream_devig.engine.state import (
     SILENT,
     UNJUDGED,
 )
-from stream_devig.pricing.compiled import Record, Records, each, inline
+from stream_devig.jit import Record, Records, each, inline
 from stream_devig.pricing.offers import EXCHANGE, INCOMPLETE, NO_PRICE, TRADED
 from stream_devig.pricing.payoffs import selections_per_leg
 from stream_devig.pricing.solver import (

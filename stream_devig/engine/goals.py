@@ -16,7 +16,7 @@ from stream_devig.engine.state import (
     VOID,
     distance,
 )
-from stream_devig.pricing.compiled import Record, Records, inline, inner
+from stream_devig.jit import Record, Records, inline, inner
 from stream_devig.pricing.markets import (
     OTHER_SCORE_CODE,
     SCORE_BASE,

@@ -18,8 +18,8 @@ import numpy as np
 from msgspec import Struct, field
 
 from stream_devig.engine.state import BOOK, HEAD, NO_QUOTES, QUOTE, WITHDRAWN, allocate
+from stream_devig.jit import Records
 from stream_devig.messages import Alert, Phase, Update, to_millis
-from stream_devig.pricing.compiled import Records
 
 NEVER: Final = 2**62
 MOVE_ALERT: Final = 0

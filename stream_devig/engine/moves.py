@@ -6,7 +6,7 @@ a bookmaker arrives or leaves, the anchors move along with the model.
 
 from typing import Final
 
-from stream_devig.pricing.compiled import Record, Records, inline, inner
+from stream_devig.jit import Record, Records, inline, inner
 from stream_devig.pricing.markets import MATCH_RESULT, TOTAL, pack
 from stream_devig.pricing.payoffs import price_rows
 from stream_devig.pricing.solver import Vector, place

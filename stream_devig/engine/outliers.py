@@ -13,7 +13,7 @@ from stream_devig.engine.faults import GROSS
 from stream_devig.engine.quotes import is_on_result
 from stream_devig.engine.state import CONTESTED, DISPUTED, LEFT_OUT, MISFIT, OUTLIER, UNUSABLE
 from stream_devig.engine.workspace import grace
-from stream_devig.pricing.compiled import Record, Records, inline, inner
+from stream_devig.jit import Record, Records, inline, inner
 from stream_devig.pricing.payoffs import price_rows
 from stream_devig.pricing.solver import Vector, place
 

@@ -19,7 +19,7 @@ from stream_devig.engine.state import (
     WITHDRAWN,
 )
 from stream_devig.engine.workspace import life
-from stream_devig.pricing.compiled import Record, Records, inline, inner
+from stream_devig.jit import Record, Records, inline, inner
 from stream_devig.pricing.markets import (
     FIRST_SCORE_CODE,
     HANDICAP,

@@ -27,7 +27,7 @@ from stream_devig.engine.state import (
     UNUSABLE,
 )
 from stream_devig.engine.weights import find_copies, weigh_book
-from stream_devig.pricing.compiled import (
+from stream_devig.jit import (
     Record,
     Records,
     inline,

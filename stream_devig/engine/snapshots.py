@@ -12,8 +12,8 @@ from stream_devig.engine.quotes import is_on_result
 from stream_devig.engine.state import STATUSES, THIN_PRICED, UNMODELLED
 from stream_devig.engine.workspace import Workspace, life
 from stream_devig.errors import InputError
+from stream_devig.jit import Floats, Record, Records, bind, compiled, inline, inner
 from stream_devig.messages import FairMarket, FitQuality, Model, Snapshot, to_datetime
-from stream_devig.pricing.compiled import Floats, Record, Records, bind, compiled, inline, inner
 from stream_devig.pricing.markets import (
     CORRECT_SCORE,
     EUROPEAN_HANDICAP,

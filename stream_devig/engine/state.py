@@ -10,8 +10,8 @@ from typing import Any, Final
 
 import numpy as np
 
+from stream_devig.jit import CACHE_LINE, Record, Records, inline, layout
 from stream_devig.messages import AlertKind, Status
-from stream_devig.pricing.compiled import CACHE_LINE, Record, Records, inline, layout
 from stream_devig.pricing.offers import BAD_MARGIN, INCOMPLETE, NO_PRICE, SUSPENDED
 
 # A quote's flags continue those of the offer that it came from.

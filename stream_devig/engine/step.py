@@ -23,7 +23,7 @@ from stream_devig.engine.state import (
     WHOLE,
 )
 from stream_devig.engine.workspace import life
-from stream_devig.pricing.compiled import (
+from stream_devig.jit import (
     CACHE_LINE,
     Record,
     Records,

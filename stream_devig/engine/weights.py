@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_devig.engine.quotes import is_on_result
 from stream_devig.engine.state import UNUSABLE
-from stream_devig.pricing.compiled import Record, Records, inline, inner
+from stream_devig.jit import Record, Records, inline, inner
 from stream_devig.pricing.markets import CORRECT_SCORE, unpack
 from stream_devig.pricing.offers import EXCHANGE, TRADED
 

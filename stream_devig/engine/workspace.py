@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_devig import limits
 from stream_devig.engine.reports import RESIDUAL_BUCKETS, Stats
-from stream_devig.pricing.compiled import Record, inline, layout
+from stream_devig.jit import Record, inline, layout
 from stream_devig.pricing.family import LOSSES, WEIGHTINGS
 from stream_devig.pricing.markets import CODES, MOST_LINES
 from stream_devig.pricing.offers import Offers

@@ -10,13 +10,13 @@ from stream_devig.engine.engine import Engine
 from stream_devig.engine.state import BOOK, HEAD, QUOTE, SUSPECT, THIN_PRICED, UNUSABLE
 from stream_devig.evaluation.matches import Played
 from stream_devig.feeds.reader import Record
-from stream_devig.feeds.replay.summary import Summary
+from stream_devig.jit import Floats, Records
 from stream_devig.messages import AlertKind
 from stream_devig.pricing.bulk import Ints
-from stream_devig.pricing.compiled import Floats, Records
 from stream_devig.pricing.markets import (
     FIRST_SCORE_CODE,
 )
+from stream_devig.replay.summary import Summary
 from stream_devig.settings import Settings
 
 KINDS: Final[tuple[AlertKind, ...]] = get_args(AlertKind)

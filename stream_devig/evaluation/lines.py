@@ -6,8 +6,8 @@ from typing import Final
 import numpy as np
 
 from stream_devig.evaluation.books import Books
+from stream_devig.jit import Floats, Records
 from stream_devig.pricing.bulk import Ints, price_lines, settle_lines
-from stream_devig.pricing.compiled import Floats, Records
 from stream_devig.pricing.devigging import devig
 from stream_devig.pricing.margins import TWO_OUTCOME, method_code
 from stream_devig.pricing.markets import CODES, DOUBLE_CHANCE, MATCH_RESULT, encode

@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stream_devig.feeds import Item, Record
-from stream_devig.feeds.replay.summary import Summary
 from stream_devig.messages import Update, to_millis
+from stream_devig.replay.summary import Summary
 
 _OPENING_MS: Final = 3_600_000
 

@@ -4,8 +4,8 @@ from typing import Final
 
 import numpy as np
 
+from stream_devig.jit import Floats, Records
 from stream_devig.pricing.bulk import Ints
-from stream_devig.pricing.compiled import Floats, Records
 
 _SURE: Final = 1e-9
 

@@ -13,7 +13,7 @@ from stream_devig.evaluation.evaluation import Evaluation
 from stream_devig.evaluation.lines import JOINT_FIT
 from stream_devig.evaluation.methods import BINNINGS
 from stream_devig.evaluation.suggestions import Suggestion
-from stream_devig.feeds.replay.summary import printable
+from stream_devig.replay.summary import printable
 
 BASIS_POINTS: Final = 1e4
 _WIDTH: Final = 100

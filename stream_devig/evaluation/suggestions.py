@@ -15,8 +15,8 @@ from stream_devig.evaluation.bootstrap import Bootstrap, Estimate
 from stream_devig.evaluation.lines import Lines
 from stream_devig.evaluation.matches import Played
 from stream_devig.evaluation.scoring import Bets, log_loss
+from stream_devig.jit import Floats, Records
 from stream_devig.pricing.bulk import Ints, price_lines
-from stream_devig.pricing.compiled import Floats, Records
 from stream_devig.settings import Settings, make_settings
 
 FEWEST_MATCHES: Final = 300

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from stream_devig import limits
 from stream_devig.errors import FitError, InputError
+from stream_devig.jit import Floats, Records, compiled
 from stream_devig.pricing import columns
 from stream_devig.pricing.bulk import Ints, price_lines
 from stream_devig.pricing.columns import NOT_PLAIN
-from stream_devig.pricing.compiled import Floats, Records, compiled
 from stream_devig.pricing.fitting import (
     Fit,
     Recipe,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_devig.pricing.compiled import Floats, Records, compiled
+from stream_devig.jit import Floats, Records, compiled
 from stream_devig.pricing.distribution import MIN_RATE
 from stream_devig.pricing.model import count_selections, price_selections
 from stream_devig.pricing.payoffs import ROW

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_devig.errors import InputError, Refused
-from stream_devig.pricing.compiled import Floats
+from stream_devig.jit import Floats
 from stream_devig.pricing.markets import CORRECT_SCORE, decode, describe, line_code
 
 NOT_PLAIN: Final = -1

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from stream_devig import limits
 from stream_devig.errors import InputError, Refused
+from stream_devig.jit import Floats, compiled
 from stream_devig.odds_formats import ODDS_FORMATS, OddsFormat, WrongOddsFormat, to_decimal
-from stream_devig.pricing.compiled import Floats, compiled
 from stream_devig.pricing.margins import METHODS, TWO_OUTCOME, method_code, remove_margin
 
 _Key = TypeVar("_Key")

@@ -9,7 +9,7 @@ from typing import Final
 
 import numpy as np
 
-from stream_devig.pricing.compiled import Record, inline, inner
+from stream_devig.jit import Record, inline, inner
 
 MIN_RATE: Final = 1e-4
 MAX_RATE: Final = 25.0

@@ -7,7 +7,7 @@ As in the paper, a selection's weight multiplies its residual before the loss is
 import math
 from typing import Final, get_args
 
-from stream_devig.pricing.compiled import Record, Records, inline, inner
+from stream_devig.jit import Record, Records, inline, inner
 from stream_devig.pricing.margins import TWO_OUTCOME, remove_margin
 from stream_devig.pricing.markets import BTTS, CORRECT_SCORE, DOUBLE_CHANCE, unpack
 from stream_devig.pricing.payoffs import price_rows, selections_per_leg

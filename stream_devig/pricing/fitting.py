@@ -14,8 +14,8 @@ from msgspec.structs import asdict
 from stream_devig import limits
 from stream_devig.decoding import convert_market
 from stream_devig.errors import FitError, InputError, Refused
+from stream_devig.jit import Records, compiled
 from stream_devig.messages import FairMarket, Market
-from stream_devig.pricing.compiled import Records, compiled
 from stream_devig.pricing.distribution import MAX_RATE
 from stream_devig.pricing.family import (
     DISCARD_RMSE,

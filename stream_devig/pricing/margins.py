@@ -9,7 +9,7 @@ import math
 from typing import Final
 
 from stream_devig.errors import InputError
-from stream_devig.pricing.compiled import Floats, inline, inner
+from stream_devig.jit import Floats, inline, inner
 
 METHODS: Final = (
     "naive",

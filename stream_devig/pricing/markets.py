@@ -5,7 +5,7 @@ from typing import Final
 
 from stream_devig import limits
 from stream_devig.errors import Refused
-from stream_devig.pricing.compiled import inline
+from stream_devig.jit import inline
 
 # Checkpoints hold these numbers: add to the end. Three-way markets come first, and up to
 # HANDICAP all settle on the goal difference.

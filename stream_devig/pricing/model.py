@@ -10,8 +10,8 @@ from msgspec import Struct, structs
 
 from stream_devig import limits
 from stream_devig.errors import InputError
+from stream_devig.jit import Floats, Record, Records, compiled, inline, inner
 from stream_devig.messages import FairMarket
-from stream_devig.pricing.compiled import Floats, Record, Records, compiled, inline, inner
 from stream_devig.pricing.distribution import MAX_RATE, MIN_RATE, rho_range
 from stream_devig.pricing.markets import (
     CORRECT_SCORE,

@@ -10,8 +10,8 @@ import numpy as np
 from stream_devig import limits
 from stream_devig.decoding import UnreadableMarket
 from stream_devig.errors import Refused
+from stream_devig.jit import layout
 from stream_devig.messages import FULL_TIME, Market
-from stream_devig.pricing.compiled import layout
 from stream_devig.pricing.markets import (
     FIRST_SCORE_CODE,
     SCORE_BASE,

@@ -7,7 +7,7 @@ break-even one, win / (win + lose).
 
 from typing import Final
 
-from stream_devig.pricing.compiled import Record, Records, inline, inner, layout
+from stream_devig.jit import Record, Records, inline, inner, layout
 from stream_devig.pricing.distribution import (
     AWAY_GOALS,
     DIFFERENCE,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_devig.pricing.compiled import Floats, Record, Records, compiled
+from stream_devig.jit import Floats, Record, Records, compiled
 from stream_devig.pricing.distribution import MAX_RATE, MIN_RATE, rho_range
 from stream_devig.pricing.payoffs import price_rows, selections_per_leg
 from stream_devig.pricing.solver import STARTS, place

@@ -9,7 +9,7 @@ from typing import Final
 
 import numpy as np
 
-from stream_devig.pricing.compiled import Record, Records, inline, inner, layout
+from stream_devig.jit import Record, Records, inline, inner, layout
 from stream_devig.pricing.distribution import DISTRIBUTION, MAX_RATE, MIN_RATE, rho_bounds
 from stream_devig.pricing.markets import is_sided
 from stream_devig.pricing.payoffs import price_rows, selections_per_leg

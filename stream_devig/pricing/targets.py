@@ -5,7 +5,7 @@ from typing import Final
 import numpy as np
 
 from stream_devig import limits
-from stream_devig.pricing.compiled import Record, Records, inner, layout
+from stream_devig.jit import Record, Records, inner, layout
 from stream_devig.pricing.margins import ADDITIVE, MULTIPLICATIVE, NAIVE, method_code, remove_margin
 from stream_devig.pricing.markets import CORRECT_SCORE, DOUBLE_CHANCE, OTHER_SCORE, unpack
 from stream_devig.pricing.offers import (

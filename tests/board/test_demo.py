@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from stream_devig.engine.engine import Engine
-from stream_devig.feeds.simulator.feed import simulate
-from stream_devig.feeds.simulator.scenario import Scenario
+from stream_devig.simulator.feed import simulate
+from stream_devig.simulator.scenario import Scenario
 from tests.board.builders import command, get, start, until
 
 

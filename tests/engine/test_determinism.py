@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 import stream_devig as sd
 from stream_devig.engine import checkpoints
 from stream_devig.errors import CheckpointError
-from stream_devig.feeds.simulator.feed import simulate
-from stream_devig.feeds.simulator.scenario import Scenario
+from stream_devig.simulator.feed import simulate
+from stream_devig.simulator.scenario import Scenario
 from tests.engine.builders import START, Story, book, shifted
 from tests.oracle import WIDE_BOOK
 

@@ -4,8 +4,8 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 
-from stream_devig.feeds.replay.summary import printable
 from stream_devig.messages import Rejected
+from stream_devig.replay.summary import printable
 from stream_devig.service.metrics import Registry
 from stream_devig.service.settings import KafkaSettings
 

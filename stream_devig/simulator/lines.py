@@ -3,10 +3,10 @@
 import functools
 from typing import NamedTuple
 
-from stream_devig.feeds.simulator.bookmakers import Bookmaker
-from stream_devig.feeds.simulator.match import Rates
 from stream_devig.pricing.markets import SELECTIONS, describe, line_code, restate
 from stream_devig.pricing.model import DixonColes, PriceList
+from stream_devig.simulator.bookmakers import Bookmaker
+from stream_devig.simulator.match import Rates
 
 
 class Line(NamedTuple):

@@ -3,9 +3,9 @@
 import random
 from typing import Final
 
-from stream_devig.feeds.simulator.desk import Desk
-from stream_devig.feeds.simulator.faults import Fault, Kind, faulty_odds
-from stream_devig.feeds.simulator.match import MINUTE
+from stream_devig.simulator.desk import Desk
+from stream_devig.simulator.faults import Fault, Kind, faulty_odds
+from stream_devig.simulator.match import MINUTE
 
 LEAST_SIZE: Final = 0.12
 _MARKETS: Final[dict[Kind, tuple[str, ...]]] = {

@@ -5,9 +5,9 @@ from typing import Final, Literal
 
 from msgspec import Struct
 
-from stream_devig.feeds.simulator.bookmakers import Bookmaker
-from stream_devig.feeds.simulator.lines import Line, fair_chances
-from stream_devig.feeds.simulator.match import Rates, draw_rates
+from stream_devig.simulator.bookmakers import Bookmaker
+from stream_devig.simulator.lines import Line, fair_chances
+from stream_devig.simulator.match import Rates, draw_rates
 
 Kind = Literal[
     "sides_swapped",

@@ -6,9 +6,9 @@ from typing import Final
 from stream_devig.engine.engine import Engine
 from stream_devig.engine.reports import ACCEPTED, Receipt
 from stream_devig.feeds.reader import Item, Record
-from stream_devig.feeds.replay.outputs import Sink
-from stream_devig.feeds.replay.summary import Summary
 from stream_devig.messages import Rejected
+from stream_devig.replay.outputs import Sink
+from stream_devig.replay.summary import Summary
 
 # Counts of items rather than sizes of reads, so that the same input gives the same output.
 _EVICT_EVERY: Final = 4096

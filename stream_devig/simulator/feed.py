@@ -6,11 +6,11 @@ from typing import Final
 
 from msgspec import Struct, structs
 
-from stream_devig.feeds.simulator.day import Day, Event
-from stream_devig.feeds.simulator.faults import Fault
-from stream_devig.feeds.simulator.scenario import Scenario
 from stream_devig.messages import Update
 from stream_devig.pricing.model import DixonColes
+from stream_devig.simulator.day import Day, Event
+from stream_devig.simulator.faults import Fault
+from stream_devig.simulator.scenario import Scenario
 
 START: Final = 1_723_903_200_000
 """When a feed starts unless told otherwise: 17 August 2024, 14:00 UTC."""

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from stream_devig.decoding import decode_update
 from stream_devig.engine.engine import Engine
 from stream_devig.engine.reports import ACCEPTED
-from stream_devig.feeds.simulator.faults import Kind
-from stream_devig.feeds.simulator.feed import START, simulate, simulate_with_truth
-from stream_devig.feeds.simulator.scenario import Scenario
+from stream_devig.simulator.faults import Kind
+from stream_devig.simulator.feed import START, simulate, simulate_with_truth
+from stream_devig.simulator.scenario import Scenario
 
 COMMAND = [sys.executable, "-m", "stream_devig", "simulate"]
 

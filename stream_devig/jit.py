@@ -30,11 +30,11 @@ Floats: TypeAlias = NDArray[np.float64]
 CACHE_LINE: Final = 64
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_PACKAGE: Final = Path(__file__).parent.parent
+_PACKAGE: Final = Path(__file__).parent
 _SOURCES: Final = hashlib.sha256(
     b"".join(
         path.read_bytes()
-        for pattern in ("limits.py", "pricing/*.py", "engine/*.py")
+        for pattern in ("jit.py", "limits.py", "pricing/*.py", "engine/*.py")
         for path in sorted(_PACKAGE.glob(pattern))
     )
 ).digest()

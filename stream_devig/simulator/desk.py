@@ -4,11 +4,11 @@ import math
 import random
 from typing import Final, Literal
 
-from stream_devig.feeds.simulator.bookmakers import Bookmaker
-from stream_devig.feeds.simulator.faults import Fault, faulty_odds
-from stream_devig.feeds.simulator.lines import Line, choose_lines, fair_chances
-from stream_devig.feeds.simulator.match import Match, Rates
 from stream_devig.messages import Market, Update
+from stream_devig.simulator.bookmakers import Bookmaker
+from stream_devig.simulator.faults import Fault, faulty_odds
+from stream_devig.simulator.lines import Line, choose_lines, fair_chances
+from stream_devig.simulator.match import Match, Rates
 
 # Milliseconds to go once through all of a book's markets.
 PREMATCH_ROUND: Final = 90_000

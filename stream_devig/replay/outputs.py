@@ -12,9 +12,9 @@ from typing import Any, BinaryIO, Final
 import msgspec
 
 from stream_devig.errors import InputError
-from stream_devig.feeds.replay.summary import printable
 from stream_devig.feeds.sources import STANDARD
 from stream_devig.messages import Alert, Snapshot
+from stream_devig.replay.summary import printable
 
 _json_lines: Final = msgspec.json.Encoder().encode_lines
 

@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Final, get_args
 
-from stream_devig.feeds.simulator import names
-from stream_devig.feeds.simulator.bookmakers import make_bookmakers
-from stream_devig.feeds.simulator.desk import LIVE_ROUND, PREMATCH_ROUND, Desk, Move
-from stream_devig.feeds.simulator.faults import Fault, Kind
-from stream_devig.feeds.simulator.match import LENGTH, MINUTE, Match
-from stream_devig.feeds.simulator.planting import find_fault
-from stream_devig.feeds.simulator.scenario import Scenario
 from stream_devig.messages import Update
+from stream_devig.simulator import names
+from stream_devig.simulator.bookmakers import make_bookmakers
+from stream_devig.simulator.desk import LIVE_ROUND, PREMATCH_ROUND, Desk, Move
+from stream_devig.simulator.faults import Fault, Kind
+from stream_devig.simulator.match import LENGTH, MINUTE, Match
+from stream_devig.simulator.planting import find_fault
+from stream_devig.simulator.scenario import Scenario
 
 # The first few matches are timed to give any feed's first minute a kick-off, goals and a result.
 _OPENING_KICKOFFS: Final = (45_000, -30 * MINUTE, 50_000 - LENGTH, -75 * MINUTE, -21 * MINUTE)

@@ -8,9 +8,9 @@ from typing import Final
 
 from msgspec import Struct, structs
 
-from stream_devig.feeds.simulator import names
-from stream_devig.feeds.simulator.scenario import Scenario
 from stream_devig.pricing.markets import SELECTIONS
+from stream_devig.simulator import names
+from stream_devig.simulator.scenario import Scenario
 
 _SHORTEST: Final = 1.0101
 _LEAST_CHANCE: Final = 1e-5
