@@ -3,41 +3,19 @@
 Prints each figure beside its target, and exits with 1 if any is missed.
 """
 
-import math
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import timedelta
 
 import numpy as np
 
 import stream_devig as sd
-from benchmarks import planting
+from benchmarks import in_play, planting, ticks
+from benchmarks.figures import Figure
 from benchmarks.loads import recorded
 from stream_devig.messages import Alert, Snapshot, Update
-from stream_devig.simulator.feed import simulate_with_truth
-from stream_devig.simulator.scenario import Scenario
 
 SCORED = [("1x2", None), ("btts", None), *(("total", n + 0.5) for n in range(5))]
-
-
-@dataclass
-class Figure:
-    name: str
-    value: float
-    shown_as: str
-    at_most: float = math.inf
-    at_least: float = -math.inf
-
-    @property
-    def met(self) -> bool:
-        return self.at_least <= self.value <= self.at_most
-
-    def __str__(self) -> str:
-        bounds = (("at most", self.at_most), ("at least", self.at_least))
-        target = "".join(f"{w} {b:{self.shown_as}}" for w, b in bounds if math.isfinite(b))
-        verdict = "" if self.met else " MISSED"
-        return f"| {self.name} | {self.value:{self.shown_as}} | {target}{verdict} |"
 
 
 @dataclass
@@ -53,10 +31,10 @@ class Closing:
     def of(cls, name: str) -> "Closing":
         closing, engine = cls(), sd.Engine()
         for update in recorded(name):
-            if update.phase == "ended":
+            if update.phase == "ended" and update.match_id in engine:
                 closing.results[update.match_id] = update.score
                 closing.prices[update.match_id] = engine.snapshot(update.match_id)
-            else:
+            elif update.markets:
                 closing.books[update.match_id].append(update)
             engine.apply(update)
             closing.alerts += [alert for alert in engine.take_alerts() if alert.state == "raised"]
@@ -139,49 +117,29 @@ def planted(name: str, matches: list[list[Update]], smallest: float) -> list[Fig
     ]
 
 
-def line_moves() -> list[Figure]:
-    updates = list(recorded("line-moves"))
-    alerts = sd.Engine().process(updates).alerts
-    matches = len({update.match_id for update in updates})
-    cleared, again = {}, 0
-    for alert in alerts:
-        subject = alert.match_id, alert.bookmaker, alert.market, alert.line
-        if alert.state == "cleared":
-            cleared[subject] = alert.ts
-        elif subject in cleared:
-            again += alert.ts - cleared[subject] <= timedelta(minutes=1)
-    kinds = Counter(alert.kind for alert in alerts if alert.state == "raised")
+def ladders() -> list[Figure]:
+    """Closing books where many bookmakers quote only handicaps, and those often wrongly."""
+    closing, gaps, absurd = Closing.of("halves"), [], 0
+    for match_id, books in closing.books.items():
+        snapshot = closing.prices[match_id]
+        fair = {(market.market, market.line): market.probability for market in snapshot.markets}
+        quoted = [
+            sd.devig(market.odds)["over"]
+            for book in books
+            for market in book.markets
+            if (market.market, market.line, market.period) == ("total", 2.5, "full_time")
+            and sum(1 / odds for odds in market.odds.values()) > 1
+        ]
+        if snapshot.model and quoted:
+            gaps.append(min(abs(fair["total", 2.5]["over"] - over) for over in quoted))
+        elif snapshot.model:
+            absurd += snapshot.model.lambda_home + snapshot.model.lambda_away > 6
+    modelled = np.mean([snapshot.model is not None for snapshot in closing.prices.values()])
+    far = np.mean(np.array(gaps) > 0.1)
     return [
-        Figure(f"line moves: alerts per match ({dict(kinds)})", kinds.total() / matches, ".2f"),
-        Figure("line moves: raised again within a minute", again, ".0f"),
-    ]
-
-
-def after_goals(matches: int = 60) -> list[Figure]:
-    """Every price published in the minute after a goal, against the simulator's own model."""
-    scenario = Scenario(matches=matches, fault_rate=0, margin_scale=0, noise_scale=0, seed=7)
-    engine, errors, goals = sd.Engine(), [], {}
-    for update, truth in simulate_with_truth(scenario, 5000 * matches):
-        engine.apply(update)
-        score, ts = goals.get(update.match_id, (truth.score, -math.inf))
-        goals[update.match_id] = truth.score, ts if truth.score == score else update.ts
-        if update.ts - goals[update.match_id][1] < 60_000 and update.markets:
-            snapshot = engine.snapshot(update.match_id)
-            if snapshot.model:
-                true = truth.model.price("1x2", score=truth.score).probability
-                errors.append(
-                    max(abs(p - true[n]) for n, p in snapshot.markets[0].probability.items())
-                )
-    alerts = sum(alert.state == "raised" for alert in engine.take_alerts())
-    return [
-        Figure(
-            f"in play: mean 1X2 error of {len(errors):,} prices after goals",
-            np.mean(errors),
-            ".4f",
-            0.003,
-        ),
-        Figure("in play: the same, 99th percentile", np.quantile(errors, 0.99), ".4f"),
-        Figure("in play: alerts on that sound feed", alerts, ".0f"),
+        Figure("ladders: matches modelled", modelled, ".2%", at_least=0.99),
+        Figure("ladders: total 2.5 over 10 points from every quote of it", far, ".2%", 0.002),
+        Figure("ladders: over 6 goals expected, with no total quoted", absurd, ".0f"),
     ]
 
 
@@ -193,8 +151,9 @@ def main() -> int:
         *many_books(many),
         *planted("within one book", list(one.books.values())[::8], 0.08),
         *planted("among three books", [books[:3] for books in full if len(books) > 2][::2], 0.12),
-        *line_moves(),
-        *after_goals(),
+        *ladders(),
+        *ticks.figures(),
+        *in_play.figures(),
     ]
     print("| measure | figure | target |\n| --- | --- | --- |", *figures, sep="\n")
     return not all(figure.met for figure in figures)

@@ -50,12 +50,12 @@ def check_time(update: Update, now_ms: int) -> None:
             f"ts is over an hour in the future (the time was {to_datetime(now_ms):%FT%TZ})",
         )
     if ts < _EPOCH_SECONDS.stop:
-        _check_era("ts", ts)
+        _check_range("ts", ts)
     if update.kickoff is not None:
-        _check_era("kickoff", to_millis(update.kickoff))
+        _check_range("kickoff", to_millis(update.kickoff))
 
 
-def _check_era(name: str, millis: int) -> None:
+def _check_range(name: str, millis: int) -> None:
     if millis in _EPOCH_SECONDS or not 0 <= millis <= LATEST_TIME:
         raise Refused(
             "bad_timestamp", f"{name} is not between 1971 and 2200: send epoch milliseconds"
@@ -102,8 +102,6 @@ def _tidy(name: str, value: Any) -> Any:
     if name in ("odds", "lay") and isinstance(value, dict):
         return {selection: odds for selection, odds in value.items() if odds is not None}
     if name in ("ts", "kickoff") and isinstance(value, float) and abs(value) < 2**63:
-        return int(value)
-    if name == "minute" and isinstance(value, float) and 0 <= value <= limits.MINUTE:
         return int(value)
     if name == "line" and isinstance(value, str):
         return value.strip().removeprefix("+")

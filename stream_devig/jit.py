@@ -1,47 +1,59 @@
 """The one way that code here is compiled: by numba, cached, and allocating nothing.
 
 Callers own every array, so there is no reference counting inside the loops. There is no
-fast-math either: a replay on another machine must give the same alerts.
+fast-math either: a replay on another machine must give the same alerts. With
+`NUMBA_DISABLE_JIT=1` the decorators step aside, and the same functions run as Python.
 
 This module reaches inside numba, which is why pyproject.toml holds it to one minor release.
 """
 
 import contextlib
+import ctypes
 import gc
 import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Final, TypeAlias, TypeVar, cast
+from typing import Any, Final, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import binding as llvm
 from llvmlite import ir
+from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import intrinsic
-from numpy.typing import NDArray
+from numba.np.arrayobj import populate_array
 
-Record: TypeAlias = Any
-"""One element of a structured array. Compiled code reads its fields as attributes."""
-Records: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float64]
+from stream_devig.records import Record, Table
 
 CACHE_LINE: Final = 64
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_PACKAGE: Final = Path(__file__).parent
+_Record = TypeVar("_Record", bound=Record)
+_INTERPRETED: Final[bool] = numba.config.DISABLE_JIT
+_COMPILED_FROM: Final = (
+    "jit.py",
+    "limits.py",
+    "policy.py",
+    "records.py",
+    "pricing/**/*.py",
+    "engine/**/*.py",
+)
 _SOURCES: Final = hashlib.sha256(
     b"".join(
         path.read_bytes()
-        for pattern in ("jit.py", "limits.py", "pricing/*.py", "engine/*.py")
-        for path in sorted(_PACKAGE.glob(pattern))
+        for pattern in _COMPILED_FROM
+        for path in sorted(Path(__file__).parent.glob(pattern))
     )
 ).digest()
 
 
 def compiled(function: _Function) -> _Function:
     """Compile a function that Python calls."""
+    if _INTERPRETED:
+        return np.errstate(all="ignore")(function)
     dispatcher: Any = _compile(function, pipeline_class=_OuterCompiler)
     # With nowhere writable numba refuses to cache; compiling at each start still works.
     with contextlib.suppress(RuntimeError):
@@ -52,8 +64,11 @@ def compiled(function: _Function) -> _Function:
 
 
 def inner(function: _Function) -> _Function:
-    """Compile a function that only compiled code calls."""
-    return _compile(function, no_cpython_wrapper=True, pipeline_class=_InnerCompiler)
+    """Compile a function that only compiled code calls. Called from Python, it gives nonsense."""
+    # Left unsaid, `forceinline` is inherited from whichever caller is compiled first.
+    return _compile(
+        function, no_cpython_wrapper=True, pipeline_class=_InnerCompiler, forceinline=False
+    )
 
 
 def inline(function: _Function) -> _Function:
@@ -63,8 +78,15 @@ def inline(function: _Function) -> _Function:
     )
 
 
+def pasted(function: _Function) -> _Function:
+    """Paste a function into its callers, as none can return a slice or a tuple of records."""
+    return _compile(function, inline="always")
+
+
 def bind(function: _Function, *example: Any) -> _Function:
     """Compile for the types of `example`, and skip numba's type check on each later call."""
+    if _INTERPRETED:
+        return function
     signature = tuple(numba.typeof(argument) for argument in example)
     # The compiler makes millions of objects and frees few, so collecting only slows it.
     collecting = gc.isenabled()
@@ -76,12 +98,9 @@ def bind(function: _Function, *example: Any) -> _Function:
             gc.enable()
 
 
-def layout(**fields: Any) -> np.dtype[Any]:
-    """An aligned record type, from field names to NumPy type codes."""
-    return np.dtype(list(fields.items()), align=True)
-
-
 def _compile(function: _Function, **options: Any) -> _Function:
+    if _INTERPRETED:
+        return function
     decorate = numba.njit(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, **options)
     dispatcher = decorate(function)
     template = dispatcher.get_call_template
@@ -111,6 +130,10 @@ class _WholeLibrary(JITCodeLibrary):  # type: ignore[misc]
     """Skips numba's extra pass for reference counts, and vectorising of loops this short."""
 
     def _optimize_final_module(self) -> None:
+        # A function that nobody else can call may lose the arguments that it does not use.
+        for function in self._final_module.functions:
+            if function.linkage == llvm.Linkage.linkonce_odr and not function.is_declaration:
+                function.linkage = llvm.Linkage.internal
         passes, builder = self.codegen._module_pass_manager(
             loop_vectorize=False, slp_vectorize=False, opt=2
         )
@@ -136,21 +159,60 @@ class _InnerCompiler(Compiler):  # type: ignore[misc]
         return result
 
 
+unsigned: Final = cast(Callable[[int], int], np.uint32)
+"""An index of this type spares each access a test for a negative one."""
+
+
 @inline
 def each(first: int, end: int) -> range:
-    """A range of unsigned indices, which spare every access a test for a negative one."""
-    return range(np.uint32(first), np.uint32(end))
+    return range(unsigned(first), unsigned(end))
 
 
-@inline
-def prefetch(records: Records, stride: int) -> None:
-    """Start loading a cache line in every `stride` bytes, so that the waits for them overlap."""
-    for offset in range(0, records.nbytes, stride):
-        _prefetch(np.int64(records.ctypes.data) + offset)
+def _interpreted_as(stand_in: Callable[..., Any]) -> Callable[[Any], Callable[..., Any]]:
+    """Define an operation in machine code, and what the interpreter does in its place."""
+    return lambda definition: stand_in if _INTERPRETED else intrinsic(definition)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(_: Any, address: Any) -> Any:
+def table_at(kind: type[_Record]) -> Callable[[int, int], Table[_Record]]:
+    """A function from an address and a length to the records there, which must outlive it."""
+    layout = kind.layout
+
+    @_interpreted_as(lambda address, length: numba.carray(ctypes.c_void_p(address), length, layout))
+    def records_at(_: Any, address: Any, length: Any) -> Any:
+        table_type = numba.from_dtype(layout)[::1]
+
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            table = context.make_array(table_type)(context, builder)
+            size = context.get_constant(numba.intp, layout.itemsize)
+            data = builder.inttoptr(arguments[0], table.data.type)
+            populate_array(table, data, [arguments[1]], [size], size, None)
+            return table._getvalue()
+
+        return table_type(numba.intp, numba.intp), emit
+
+    return records_at
+
+
+def _copy_fields(source: Any, target: Any) -> None:
+    for name in source.dtype.names:
+        target[name] = source[name]
+
+
+@_interpreted_as(_copy_fields)
+def copy(_: Any, source: Any, target: Any) -> Any:
+    """Copy one record over another. Assigning one would take a minute more to compile."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        size = context.get_constant(numba.intp, source.size)
+        cgutils.raw_memmove(builder, arguments[1], arguments[0], size, 1)
+
+    return (numba.void(source, target), emit) if source == target else None
+
+
+@_interpreted_as(lambda address: None)
+def prefetch(_: Any, address: Any) -> Any:
+    """Start loading a cache line, so that the wait for it overlaps other work."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])

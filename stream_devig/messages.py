@@ -18,12 +18,14 @@ LATEST_TIME: Final = 7_258_118_400_000  # the year 2200
 Phase = Literal["prematch", "live", "ended"]
 Status = Literal["priced", "thin", "unmodelled", "suspect", "suspended", "ended"]
 AlertKind = Literal["fit_residual", "off_market", "bad_margin", "stale_line", "sharp_move"]
+Matter = Literal["phase", "score", "red_cards", "kickoff", "minute", "ts"]
 Cause = Literal["sides_swapped", "wrong_line", "first_half", "typo", "whole_book", "stale"]
 
 Name = Annotated[str, Meta(min_length=1, max_length=limits.TEXT_LENGTH)]
 Text = Annotated[str, Meta(max_length=limits.TEXT_LENGTH)]
 Goals = Annotated[int, Meta(ge=0, le=limits.GOALS)]
 Score = tuple[Goals, Goals]
+_MINUTES: Final = Meta(ge=0, le=limits.MINUTE)
 Time = Annotated[int, Meta(ge=0, le=LATEST_TIME)] | Annotated[datetime, Meta(tz=True)]
 
 
@@ -84,12 +86,16 @@ class Update(Struct, omit_defaults=True, gc=False):
     phase: Annotated[Phase | None, _doc("The state of play.")] = None
     score: Annotated[Score | None, _doc("Home and away goals in normal time.")] = None
     minute: Annotated[
-        Annotated[int, Meta(ge=0, le=limits.MINUTE)] | None, _doc("The match clock.")
+        Annotated[int, _MINUTES] | Annotated[float, _MINUTES] | None, _doc("The match clock.")
     ] = None
     home: Annotated[Text | None, _doc("The home team.")] = None
     away: Annotated[Text | None, _doc("The away team.")] = None
     competition: Annotated[Text | None, _doc("The league or cup.")] = None
     kickoff: Annotated[Time | None, _doc("Pre-match prices end at this time.")] = None
+    half: Annotated[
+        Literal[1, 2] | None, _doc("Tells first-half stoppage time from the second half.")
+    ] = None
+    red_cards: Annotated[Score | None, _doc("Home and away red cards so far.")] = None
 
 
 class FairMarket(Struct, omit_defaults=True, gc=False):
@@ -120,6 +126,13 @@ class FitQuality(Struct, gc=False):
     lambda_away_se: Annotated[float, _doc("Standard error of `lambda_away`.")]
 
 
+class Overruled(Struct, gc=False):
+    """A source whose word is set aside, since several others carry on without it."""
+
+    bookmaker: Annotated[str | None, _doc("Null for the updates that name no bookmaker.")]
+    fields: Annotated[list[Matter], _doc("The fields of its updates that are not believed.")]
+
+
 class Snapshot(Struct, gc=False):
     """A match's fair prices as of one update."""
 
@@ -138,6 +151,7 @@ class Snapshot(Struct, gc=False):
     away: Annotated[str | None, _doc("The away team, if known.")] = None
     competition: Annotated[str | None, _doc("The league or cup, if known.")] = None
     kickoff: Annotated[datetime | None, _doc("The kick-off, if known.")] = None
+    overruled: Annotated[list[Overruled] | None, _doc("Sources not believed, if any.")] = None
 
 
 class Alert(Struct, gc=False):

@@ -25,7 +25,8 @@ Preset = Literal["default", "paper"]
 Weighting = Literal["constant", "proportional", "inverse"]
 Loss = Literal["squared", "absolute", "cross_entropy"]
 
-PRESETS: Final[dict[str, dict[str, Any]]] = {"default": {}, "paper": {"method": "knowles"}}
+PRESETS: Final = {"default": "shin", "paper": "knowles"}
+"""Each preset's method."""
 
 
 def about(text: str) -> Meta:
@@ -41,8 +42,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         about("`paper`: Knowles-Woodland on half lines, equal bookmakers, bad fits discarded."),
     ] = "default"
     method: Annotated[
-        str, about("How each market's margin is removed: shin, power, knowles and others.")
-    ] = "shin"
+        str,
+        about("How margins are removed: shin, power and others. By default, the preset's: shin."),
+    ] = ""
     weighting: Annotated[
         Weighting, about("A selection's weight in the fit, by its probability.")
     ] = "constant"
@@ -91,14 +93,16 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         Pause, about("The same in play, and how long odds may run ahead of the score.")
     ] = 10.0
 
+    def __post_init__(self) -> None:
+        if not self.method:
+            msgspec.structs.force_setattr(self, "method", PRESETS.get(self.preset, ""))
+
 
 def make_settings(base: Settings | None = None, /, **changes: Any) -> Settings:
-    """Checked settings: `base` or the defaults, then the preset's values, then `changes`."""
+    """Checked settings: `base` or the defaults, then `changes`. A new preset brings its method."""
     fields = msgspec.structs.asdict(base or Settings())
-    defaults = Settings()
-    for name, value in PRESETS.get(changes.get("preset", fields["preset"]), {}).items():
-        if fields[name] == getattr(defaults, name):
-            fields[name] = value
+    if "preset" in changes and fields["method"] == PRESETS.get(fields["preset"]):
+        fields["method"] = ""
     try:
         return msgspec.convert(fields | changes, Settings)
     except msgspec.ValidationError as error:

@@ -78,12 +78,19 @@ def markets(model, lines=BOOK, margin=0.0, score=(0, 0)):
 def fit(book):
     """Least squares on multiplicative targets."""
 
-    def misses(model):
-        cells, out = grid(*model), []
+    def model_at(point):
+        """Rho as a share of its range makes the bounds a box."""
+        home, away, share = point
+        lowest, highest = -1 / max(home, away), min(1, 1 / (home * away))
+        return home, away, lowest + share * (highest - lowest)
+
+    def misses(point):
+        cells, out = grid(*model_at(point)), []
         for quote in book:
             fair = probabilities(cells, quote["market"], quote.get("line"))
             scale = sum(fair.values()) / sum(1 / odds for odds in quote["odds"].values())
             out += [scale / odds - fair[name] for name, odds in quote["odds"].items()]
         return out
 
-    return least_squares(misses, [1.4, 1.1, 0], xtol=1e-14, ftol=1e-14, gtol=1e-14).x
+    bounds, tight = ([0, 0, 0], [25, 25, 1]), dict.fromkeys(("xtol", "ftol", "gtol"), 1e-14)
+    return model_at(least_squares(misses, [1.4, 1.1, 0.5], bounds=bounds, **tight).x)

@@ -5,8 +5,6 @@ import pkgutil
 
 import stream_devig
 from stream_devig.board import prices
-from stream_devig.engine.workspace import Workspace
-from stream_devig.pricing.rescue import rescue
 from stream_devig.simulator.feed import simulate
 from stream_devig.simulator.scenario import Scenario
 
@@ -17,5 +15,3 @@ for module in pkgutil.walk_packages(stream_devig.__path__, "stream_devig."):
 
 stream_devig.Engine().process(simulate(Scenario(matches=4, fault_rate=60), 2000))
 prices.warm_up()
-space = Workspace(stream_devig.Settings())
-rescue(space.solver, space.rows, 1)

@@ -2,80 +2,58 @@
 
 Alerts and state are a pure function of the updates and the settings. Each match runs on its own
 event time, and batching decides only which intermediate snapshots are taken.
+
+Python stages a batch of updates, compiled code works through it and leaves events, and Python
+turns those into messages.
 """
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Final
 
 import msgspec
 
-from stream_devig import limits
+from stream_devig import policy
 from stream_devig.decoding import check_time, convert_update, decode_update
 from stream_devig.engine import checkpoints
-from stream_devig.engine.alerts import clear_all, review_faults, review_move
-from stream_devig.engine.clocks import LEAP, check_clock
-from stream_devig.engine.match import Match
-from stream_devig.engine.reports import ACCEPTED, Output, Receipt, Stats
-from stream_devig.engine.repricing import FAULT_NEWS, MOVE_NEWS, NEEDS_RESCUE, STATUS
+from stream_devig.engine.batch import run_batch
+from stream_devig.engine.events import Outbox
+from stream_devig.engine.output.snapshots import board_codes
+from stream_devig.engine.reports import ACCEPTED, Output, Receipt, Stats, failed
 from stream_devig.engine.roster import Roster
-from stream_devig.engine.snapshots import Publisher, board_codes
-from stream_devig.engine.state import ENDED, STATUSES, UNMODELLED
-from stream_devig.engine.step import (
-    DUPLICATE,
-    LAGGING,
-    NEEDS_ROOM,
-    NEWS,
-    PAUSE,
-    REPLACE,
-    RESCUED,
-    RESUME,
-    SCORED,
-    STANDING,
-    TOO_MANY_LINES,
-    step,
-)
-from stream_devig.engine.workspace import Workspace
+from stream_devig.engine.staging import Stage
+from stream_devig.engine.state import FINISHED, NO_QUOTES, STATUSES, Segment
+from stream_devig.engine.store import Held
+from stream_devig.engine.workspace import PEEK, PUBLISH, new_workspace, take_stats
 from stream_devig.errors import InputError, Refused
 from stream_devig.jit import bind
-from stream_devig.messages import LATEST_TIME, Alert, Snapshot, Status, Update, to_millis
+from stream_devig.messages import LATEST_TIME, Alert, Snapshot, Status, Update
 from stream_devig.pricing.model import DixonColes
-from stream_devig.pricing.rescue import rescue
+from stream_devig.records import as_array
 from stream_devig.settings import Settings, make_settings
 
-_FROM_MARGIN: Final = -1.0
+_FIRST_SOURCES: Final = 4
 
 
 class Engine:
     """Keeps every match's markets, and refits and judges a match on each of its updates.
 
-    Use `process` for a batch, or `apply` and the `take_` methods for finer control. An engine
-    belongs to one thread at a time.
+    Use `process` for a batch, or `apply` or `apply_all` and the `take_` methods for finer control.
+    An engine belongs to one thread at a time.
     """
 
     def __init__(self, settings: Settings | None = None, **changes: Any) -> None:
         """Keyword arguments override `settings`."""
         self.settings = make_settings(settings, **changes)
-        self._space = space = Workspace(self.settings)
-        self._arrays = (
-            space.work,
-            space.reader,
-            space.solver,
-            space.offers.array,
-            space.rows,
-            space.spare,
-        )
-        self._board = board_codes(self.settings.board)
-        self._retention = round(self.settings.retention * 1000)
-        self._roster = Roster(self._retention, self.settings.max_matches)
+        self._works = new_workspace(self.settings, board_codes(self.settings.board))
+        self._work = work = self._works[0]
+        self._by_status = as_array(work.by_status)
+        self._roster = Roster(work.retention)
         self._matches = self._roster.matches
+        self._stage = Stage(work, self.settings)
+        self._outbox = Outbox(work, self.settings, self._stage, self._roster)
         self._limited = True
-        self._unpublished: dict[str, Match] = {}
-        self._snapshots: list[Snapshot] = []
-        self._alerts: list[Alert] = []
-        self._step: Callable[..., int] = functools.partial(step, *self._arrays)
-        self._publisher: Publisher | None = None
+        self._run_batch: Callable[..., tuple[int, int, int, int]] | None = None
 
     def process(
         self,
@@ -85,102 +63,38 @@ class Engine:
         """Apply a batch of updates, as objects, dicts or JSON; then evict and take the output."""
         if isinstance(updates, Update | Mapping | bytes | str):
             raise InputError("process takes a list of updates: write process([update])")
-        refusals = []
-        for index, update in enumerate(updates):
-            try:
-                refusal = self.apply(_as_update(update)).refusal
-            except Refused as refused:
-                refusal = refused
-            if refusal is not None:
-                refusals.append((index, refusal))
-            if every_update:
-                self._publish_all()
+        receipts = self.apply_all(map(_as_update, updates), every_update)
+        refusals = [(index, each.refusal) for index, each in receipts.items() if each.refusal]
         self.evict()
         return Output(self.take_snapshots(), self.take_alerts(), refusals)
 
     def apply(self, update: Update) -> Receipt:
         """Refit and judge the update's match. Bad input is a receipt, never an exception."""
-        ts, count, refusal = update.ts, 0, None
-        if not isinstance(ts, int):
-            ts = to_millis(ts)
-        match = self._matches.get(update.match_id)
-        if match is not None and ts - match.clock > self._retention:
-            expired, match = match, None
-        else:
-            expired = None
-        if update.markets:
-            if update.bookmaker is None:
-                refusal = Refused("missing_bookmaker", "markets need a bookmaker")
-            else:
-                offers = self._space.offers
-                count, refusal = offers.load(update.markets), offers.refusal
-            if refusal is not None and not count and not _has_other_news(update):
-                return Receipt("refused", refusal)
+        return self.apply_all((update,)).get(0, ACCEPTED)
 
-        asked = 0
-        if match is None:
-            if expired is not None:
-                self._forget(expired)
-            elif self._limited and self._roster.is_full():
-                return _refused("too_many_matches", f"{self.settings.max_matches} live matches")
-            match, asked = self._admit(Match(update.match_id, touched=self._roster.elapsed)), NEWS
-        if update.phase == "ended" or match.status == ENDED:
-            return self._end(match, update, ts, refusal)
+    def apply_all(
+        self, updates: Iterable[Update | Refused], every_update: bool = False
+    ) -> dict[int, Receipt]:
+        """What `apply` does for each, faster. Returns by index the receipts other than ACCEPTED.
 
-        if match.in_play and (match.leap is not None or ts - match.clock > LEAP):
-            try:
-                asked |= NEWS * check_clock(match, update, ts)
-            except Refused as refused:
-                return Receipt("refused", refused)
-
-        owner = -1
-        if update.bookmaker is not None:
-            owner = match.bookmakers.get(update.bookmaker, -1)
-            if owner < 0:
-                if len(match.bookmakers) >= limits.BOOKMAKERS_PER_MATCH:
-                    return _refused(
-                        "too_many_bookmakers", f"{limits.BOOKMAKERS_PER_MATCH} bookmakers a match"
-                    )
-                weight = self.settings.bookmaker_weights.get(update.bookmaker, _FROM_MARGIN)
-                owner, asked = match.add_bookmaker(update.bookmaker, weight), NEWS
-            if update.replace or update.standing or update.suspended is not None:
-                asked |= REPLACE * update.replace | STANDING * update.standing
-                asked |= {None: 0, True: PAUSE, False: RESUME}[update.suspended]
-        kept_from = 0
-        if (
-            update.phase is not None
-            or update.score is not None
-            or update.suspended is not None
-            or update.minute is not None
-            or update.kickoff is not None
-            or (update.home is not None and update.home != match.home)
-            or (update.away is not None and update.away != match.away)
-            or (update.competition is not None and update.competition != match.competition)
-            or (ts > match.kickoff and not match.in_play)
-        ):
-            news, kept_from = self._follow(match, update, ts)
-            asked |= news
-
-        result = self._step(
-            match.head, match.books, match.quotes, ts, owner, count, asked, kept_from
-        )
-        if result < 0:
-            result, too_many = self._retry(match, result, ts, owner, count, asked, kept_from)
-            refusal = too_many or refusal
-            if result < 0:
-                outcome = "duplicate" if result == DUPLICATE else "late"
-                return Receipt("refused" if too_many else outcome, refusal)  # type: ignore[arg-type]
-        self._roster.record(match, ts, result & STATUS)
-        self._unpublished[match.match_id] = match
-        if result & FAULT_NEWS:
-            self._alerts += review_faults(match, self.settings)
-        if result & MOVE_NEWS or kept_from:
-            self._alerts += review_move(match, self.settings)
-        return ACCEPTED if refusal is None else Receipt("accepted", refusal)
+        A `Refused` stands for a record that could not be read. `every_update` leaves a snapshot of
+        each accepted update.
+        """
+        receipts = self._outbox.receipts = {}
+        if every_update:
+            self._publish_all()
+            self._work.every_update = True
+        try:
+            self._stage_all(updates, receipts)
+        finally:
+            self._run()
+            if every_update:
+                self._work.every_update = False
+        return dict(sorted(receipts.items())) if len(receipts) > 1 else receipts
 
     def take_alerts(self) -> list[Alert]:
         """Alerts raised or cleared since the last call, in order."""
-        alerts, self._alerts = self._alerts, []
+        alerts, self._outbox.alerts = self._outbox.alerts, []
         return alerts
 
     def take_snapshots(self) -> list[Snapshot]:
@@ -190,20 +104,34 @@ class Engine:
         come too, ahead of the later snapshots.
         """
         self._publish_all()
-        snapshots, self._snapshots = self._snapshots, []
+        snapshots, self._outbox.snapshots = self._outbox.snapshots, []
         return snapshots
 
     def discard_output(self) -> None:
         """Forget pending alerts, snapshots and stats, as after replaying what was published."""
-        self._unpublished, self._snapshots, self._alerts = {}, [], []
+        for held in self._outbox.unpublished.values():
+            held.block.unpublished = False
+        self._outbox.unpublished, self._outbox.snapshots, self._outbox.alerts = {}, [], []
         self.take_stats()
 
     def evict(self) -> list[str]:
         """Forget matches silent for the retention, clear their alerts and return their ids."""
-        evicted = self._roster.evictable()
-        for match in evicted:
-            self._forget(match)
-        return [match.match_id for match in evicted]
+        evicted = {held.match_id: held for held in self._roster.silent()}
+        capacity = self.settings.max_matches
+        crowded = len(self._matches) - len(evicted) > capacity * policy.CROWDED
+        if crowded and self._by_status[FINISHED] > capacity * policy.WORTH_A_SWEEP:
+            ended = (
+                held for held in self._matches.values() if held.block.head.fit.status == FINISHED
+            )
+            evicted |= {held.match_id: held for held in ended}
+        self._publish(
+            held for held in evicted.values() if held.match_id in self._outbox.unpublished
+        )
+        for held in evicted.values():
+            ts = held.block.head.match.clock + self._work.retention if held.alerts else 0
+            self._outbox.clear_all(held, ts, "the match has gone quiet")
+            self._remove(held)
+        return list(evicted)
 
     @property
     def feed_time(self) -> tuple[int, int]:
@@ -213,14 +141,21 @@ class Engine:
     @feed_time.setter
     def feed_time(self, time: tuple[int, int]) -> None:
         self._roster.watermark, self._roster.elapsed = time
+        self._work.feed_ts = time[0]
 
     def snapshot(self, match_id: str) -> Snapshot:
         """The current snapshot of a match. Raises `KeyError` for an unknown one."""
-        return (self._publisher or self._compile()).snapshot(self._matches[match_id])
+        self._stage.ask(self._matches[match_id], PEEK)
+        self._run()
+        return self._outbox.snapshots.pop()
 
-    def held(self, match_id: str) -> Match:
-        """A match's own state, for `evaluate` to read. Its layout may change in any release."""
-        return self._matches[match_id]
+    def view(self, match_id: str) -> tuple[Segment, list[str | None]]:
+        """A match's own records and its sources' names, to read before the next update.
+
+        Their layout may change in any release.
+        """
+        held = self._matches[match_id]
+        return held.view(), held.bookmakers
 
     def checkpoint(self, match_id: str) -> bytes:
         """A match's whole state, versioned."""
@@ -228,15 +163,16 @@ class Engine:
 
     def restore(self, checkpoint: bytes) -> str:
         """Take up a checkpoint and return its match's id. Raises `CheckpointError`."""
-        match = checkpoints.load(checkpoint)
-        weights = self.settings.bookmaker_weights
-        overrides = [weights.get(name, _FROM_MARGIN) for name in match.bookmakers]
-        if overrides != match.books["override"].tolist():
-            match.books["override"], match.books["changed"] = overrides, True
-        if (held := self._matches.get(match.match_id)) is not None:
-            self._roster.remove(held)
-            self._unpublished.pop(match.match_id, None)
-        return self._admit(match).match_id
+        held = checkpoints.load(checkpoint, self._works)
+        segment = held.view()
+        weights = [self._stage.weight_of(name) for name in held.bookmakers]
+        if weights != as_array(segment.sources)["weight"].tolist():
+            as_array(segment.sources)["weight"], as_array(segment.books)["changed"] = weights, True
+        if held.match_id in self._matches:
+            self._remove(self._matches[held.match_id])
+        self._matches[held.match_id] = held
+        self._by_status[segment.fit.status] += 1
+        return held.match_id
 
     @contextlib.contextmanager
     def replaying(self) -> Iterator[None]:
@@ -248,11 +184,13 @@ class Engine:
             self._limited = True
 
     def take_stats(self) -> Stats:
-        return self._space.take_stats()
+        offers = self._stage.offers
+        skipped, offers.other_periods = offers.other_periods, 0
+        return take_stats(self._work, skipped)
 
     def count_by_status(self) -> dict[Status, int]:
         """Held matches by the status of their last snapshot. Costs nothing per match."""
-        return dict(zip(STATUSES, self._roster.by_status, strict=True))
+        return dict(zip(STATUSES, self._by_status.tolist(), strict=True))
 
     def warm_up(self) -> None:
         """Compile or load the solver now, so that no update waits for it."""
@@ -265,108 +203,93 @@ class Engine:
     def __contains__(self, match_id: object) -> bool:
         return match_id in self._matches
 
-    def _compile(self) -> Publisher:
-        if self._publisher is None:
-            blank = Match("")
-            bound = bind(step, *self._arrays, blank.head, blank.books, blank.quotes, *[0] * 5)
-            self._step = functools.partial(bound, *self._arrays)
-            self._publisher = Publisher(self._space, self._board, blank)
-        return self._publisher
+    def _compile(self) -> Callable[..., tuple[int, int, int, int]]:
+        self._run_batch = self._run_batch or bind(run_batch, self._works, 0, 0)
+        return self._run_batch
 
-    def _admit(self, match: Match) -> Match:
-        self._compile()
-        self._roster.add(match)
-        return match
+    def _stage_all(self, updates: Iterable[Update | Refused], receipts: dict[int, Receipt]) -> None:
+        stage, matches, capacity = self._stage, self._matches, self.settings.max_matches
+        for index, update in enumerate(updates):
+            if isinstance(update, Refused):
+                receipts[index] = Receipt("refused", update)
+                continue
+            held = matches.get(update.match_id)
+            if held is None and len(matches) >= capacity:
+                self._run()  # the staged updates may end some
+            try:
+                end, refusal = stage.read_markets(update) if update.markets else (0, None)
+                if refusal is not None:
+                    if not (end or _has_other_news(update)):
+                        raise refusal
+                    receipts[index] = Receipt("accepted", refusal)
+                is_full = stage.add(held or self._admit(update), update, index, end)
+            except Exception as error:
+                receipts[index] = failed(error)
+                continue
+            if is_full:
+                self._run()
 
-    def _follow(self, match: Match, update: Update, ts: int) -> tuple[int, int]:
-        """Take the update's news of the match. Returns what to ask of `step`, and `kept_from`."""
-        turning = (
-            update.suspended
-            or update.phase not in (None, match.phase)
-            or update.score not in (None, match.score)
-            or (ts > match.kickoff and not match.in_play)
-        )
-        if turning:
-            self._publish_last_prices(match)
-        lagging = match.is_lagging(update, ts, round(self.settings.live_ttl * 1000))
-        described = match.describe(update, ts)
-        changed, kept_from = match.follow(update, ts, lagging)
-        asked = NEWS * (described or changed) | LAGGING * lagging | SCORED * bool(kept_from)
-        return asked, kept_from
+    def _run(self) -> None:
+        """Work through the staged tasks."""
+        run, items, done = self._run_batch or self._compile(), self._stage.items, 0
+        try:
+            while done < len(items):
+                done, events, sources, quotes = run(self._works, done, len(items))
+                if events:
+                    self._outbox.take(events)
+                if sources:
+                    held = items[done][0]
+                    old = held.address
+                    held.grow(sources, quotes)
+                    self._stage.readdress(old, held.address)
+        finally:
+            self._outbox.tidy()
+            self._stage.clear()
 
-    def _retry(
-        self, match: Match, result: int, ts: int, owner: int, count: int, asked: int, kept_from: int
-    ) -> tuple[int, Refused | None]:
-        """Do what compiled code cannot, and step again."""
-        refusal, space = None, self._space
-        while result in (NEEDS_ROOM, TOO_MANY_LINES, NEEDS_RESCUE):
-            if result == NEEDS_ROOM:
-                match.make_room(count)
-            elif result == TOO_MANY_LINES:
-                refusal = Refused(
-                    "too_many_lines",
-                    f"past the limit of {limits.LINES_PER_BOOKMAKER} lines a bookmaker, or "
-                    f"{limits.QUOTES_PER_MATCH} quotes a match",
-                )
-                if not asked & NEWS:
-                    break
-                count, asked = 0, asked & ~REPLACE
-            else:
-                space.rescues += 1
-                start = rescue(space.solver, space.rows, int(space.work[0]["rows"])) or (0, 0, 0)
-                space.solver["home"], space.solver["away"], space.solver["rho"] = start
-                asked |= RESCUED
-            arrays = match.head, match.books, match.quotes
-            result = self._step(*arrays, ts, owner, count, asked, kept_from)
-        return result, refusal
+    def _admit(self, update: Update) -> Held:
+        capacity = self.settings.max_matches
+        if self._limited and len(self._matches) - self._by_status[FINISHED] >= capacity:
+            raise Refused("too_many_matches", f"past the limit of {capacity} live matches")
+        held = self._matches[update.match_id] = Held(update.match_id, self._roster.elapsed)
+        held.house(_FIRST_SOURCES, 3 * min(len(update.markets), 16) + 4)
+        self._by_status[NO_QUOTES] += 1
+        return held
 
-    def _end(self, match: Match, update: Update, ts: int, refusal: Refused | None) -> Receipt:
-        if update.phase != "ended" or not match.may_end(update, ts):
-            repeated = update.phase == "ended" and ts == match.phase_ts
-            return Receipt("duplicate" if repeated else "late", refusal)
-        self._publish_last_prices(match)
-        match.describe(update, ts)
-        match.end(update, ts)
-        self._roster.record(match, ts, ENDED)
-        self._unpublished[match.match_id] = match
-        self._alerts += clear_all(match, match.clock, "the match is over")
-        return ACCEPTED if refusal is None else Receipt("accepted", refusal)
-
-    def _forget(self, match: Match) -> None:
-        if self._unpublished.pop(match.match_id, None) is not None:
-            self._snapshots.append(self.snapshot(match.match_id))
-        self._alerts += clear_all(match, match.clock + self._retention, "the match has gone quiet")
-        self._roster.remove(match)
-
-    def _publish_last_prices(self, match: Match) -> None:
-        if match.status <= UNMODELLED and self._unpublished.pop(match.match_id, None) is not None:
-            self._snapshots.append(self.snapshot(match.match_id))
+    def _remove(self, held: Held) -> None:
+        del self._matches[held.match_id]
+        self._outbox.unpublished.pop(held.match_id, None)
+        self._by_status[held.block.head.fit.status] -= 1
 
     def _publish_all(self) -> None:
-        if self._unpublished:
-            self._snapshots += map(self._compile().snapshot, self._unpublished.values())
-            self._unpublished.clear()
+        if self._outbox.unpublished:
+            self._publish(list(self._outbox.unpublished.values()))
+
+    def _publish(self, matches: Iterable[Held]) -> None:
+        for held in matches:
+            if self._stage.ask(held, PUBLISH):
+                self._run()
+        if self._stage.items:
+            self._run()
 
 
-def _as_update(update: Update | Mapping[str, Any] | bytes | str) -> Update:
-    if isinstance(update, bytes):
-        return decode_update(update, LATEST_TIME)
-    if isinstance(update, str):
-        return decode_update(update.encode(errors="replace"), LATEST_TIME)
-    fields: object = update
-    if isinstance(update, Update):
-        fields = msgspec.structs.asdict(update)  # built by hand, it has had no checks either
-    elif type(update) is not dict and isinstance(update, Mapping):
-        fields = dict(update)
-    checked = convert_update(fields)
-    check_time(checked, LATEST_TIME)
+def _as_update(update: Update | Mapping[str, Any] | bytes | str) -> Update | Refused:
+    try:
+        if isinstance(update, bytes):
+            return decode_update(update, LATEST_TIME)
+        if isinstance(update, str):
+            return decode_update(update.encode(errors="replace"), LATEST_TIME)
+        fields: object = update
+        if isinstance(update, Update):
+            fields = msgspec.structs.asdict(update)  # built by hand, it has had no checks either
+        elif type(update) is not dict and isinstance(update, Mapping):
+            fields = dict(update)
+        checked = convert_update(fields)
+        check_time(checked, LATEST_TIME)
+    except Refused as refused:
+        return refused
     return checked
 
 
 def _has_other_news(update: Update) -> bool:
-    news = update.phase, update.score, update.suspended, update.minute
+    news = update.phase, update.score, update.suspended, update.minute, update.red_cards
     return any(field is not None for field in news)
-
-
-def _refused(code: str, limit: str) -> Receipt:
-    return Receipt("refused", Refused(code, f"past the limit of {limit}"))

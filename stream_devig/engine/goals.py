@@ -1,228 +1,271 @@
-"""What a goal does to quotes: it voids earlier ones, and odds may show it before the score does."""
+"""What a turn of play does to quotes: it voids earlier ones, and odds may show a goal first."""
 
 import math
 from typing import Final
 
-from stream_devig.engine.quotes import find, holds, is_unchanged
+from stream_devig import policy
+from stream_devig.engine.books import find, holds, is_unchanged
+from stream_devig.engine.flow import expected, is_fitted_at
 from stream_devig.engine.state import (
     AGREED,
-    AHEAD,
     AT_ODDS,
     CLOSED,
     DECIDED,
-    NEW,
+    HELD,
+    NO_QUOTES,
+    PREMATCH,
     RESENT,
-    THIN_PRICED,
+    SCORE,
+    UNUSABLE,
     VOID,
-    distance,
+    Book,
+    Match,
+    Quote,
+    Segment,
+    count_dissenters,
+    lacks_score,
+    quotes_of,
 )
-from stream_devig.jit import Record, Records, inline, inner
-from stream_devig.pricing.markets import (
-    OTHER_SCORE_CODE,
-    SCORE_BASE,
-)
-from stream_devig.pricing.offers import BAD_MARGIN, INCOMPLETE, NO_PRICE, SUSPENDED
-from stream_devig.pricing.payoffs import count_legs, is_decided, price_rows
+from stream_devig.engine.workspace import Workspace, life
+from stream_devig.jit import copy, inline, inner
+from stream_devig.pricing.markets import pack_score, unpack_score
+from stream_devig.pricing.offers import SUSPENDED, Offer
+from stream_devig.pricing.payoffs import Row, aim, is_decided, miss_of, price_rows
 from stream_devig.pricing.solver import place
+from stream_devig.records import Table
 
-_NO_TARGET: Final = SUSPENDED | INCOMPLETE | BAD_MARGIN | NO_PRICE
-_UNAFFECTED: Final = 0.03  # a line that a goal moves by less may well be sent again as it was
-_EXPLAINED: Final = 0.15  # a goal also changes the rates, so its prices are foreseen only roughly
-_UNDER_WAY: Final = 600_000  # this long after the kick-off, no pre-match price holds
-_CORROBORATED_WAIT: Final = 3  # times the grace
+_ONE_GOAL: Final = ((1, 0), (0, 1), (-1, 0), (0, -1))
 
 
-@inner
-def begin_era(
-    work: Record,
-    head: Record,
-    books: Records,
-    quotes: Records,
-    solver: Record,
-    spare: Records,
-    kept_from: int,
-) -> None:
-    """Void the quotes that were priced for the old score: as a rule, those before `kept_from`."""
-    home, away = head.goals_before[0] - head.home_goals, head.goals_before[1] - head.away_goals
-    was_blind = head.goals_before[0] < 0
-    recent = kept_from - work.live_grace
-    for owner in range(head.books):
-        book = books[owner]
-        for index in range(book.first, book.end):
-            quote = quotes[index]
-            kept = quote.ts >= kept_from
-            foresaw = quote.flags & AHEAD != 0
-            if (kept or foresaw) and head.after_goal and head.home and not was_blind:
-                # Feeds' clocks differ, so the odds say more than their time does.
-                row = spare[0]
-                row.code, row.legs = quote.code, count_legs(quote.code)
-                for leg in range(3):
-                    row.target[leg] = quote.target[leg]
-                miss = _worst_miss(head, solver, spare, 1, 0, 0)
-                old_miss = _worst_miss(head, solver, spare, 1, home, away)
-                kept = miss <= old_miss + _UNAFFECTED and (kept or miss <= _EXPLAINED)
-            if head.in_play and quote.ts >= recent and not foresaw:
-                # With no model to tell by, a leap just before a goal is taken to be that goal.
-                leapt = quote.jump > work.off_market_threshold and book.moved_ts >= recent
-                kept = kept or (leapt and (was_blind or head.after_goal) and not quote.fault)
-                kept = kept or (was_blind and quote.flags & NEW != 0)
-            quote.flags &= ~(AHEAD | AGREED | AT_ODDS | DECIDED)
-            quote.flags |= 0 if kept else VOID
-            quote.flags |= (
-                DECIDED if is_decided(quote.code, head.home_goals, head.away_goals) else 0
-            )
-            quote.jump = 0.0
-        book.changed, book.was_out, book.ahead_ts = True, False, 0
+@inline
+def is_after_incident(match: Match) -> bool:
+    """Whether the last turn was a goal or a red card, and not just the start or a first score."""
+    play, before = match.play, match.before
+    scored = unpack_score(play.score) != unpack_score(before.score) and not lacks_score(before)
+    return scored or play.cards != before.cards
 
 
 @inner
-def is_behind(
-    work: Record,
-    head: Record,
-    book: Record,
-    quotes: Records,
-    solver: Record,
-    spare: Records,
-    offers: Records,
-    count: int,
-) -> bool:
+def void_quotes(work: Workspace, segment: Segment, ts: int) -> None:
+    """Void the quotes that were priced before the turn at `ts`."""
+    match = segment.match
+    first_score = lacks_score(match.before) and match.play.cards == match.before.cards
+    # A first score is news of a goal only if it is not 0-0, and perhaps not even then.
+    keeps_all = first_score and unpack_score(match.play.score) == (0, 0)
+    match.previous_turn_ts = match.turn_ts
+    match.turn_ts = match.turn_ts if first_score else ts
+    for book in segment.books:
+        for quote in quotes_of(segment, book):
+            if not (keeps_all or _outlives(work, segment, book, quote, ts)):
+                quote.flags |= VOID
+    _start_afresh(segment)
+
+
+@inline
+def _outlives(work: Workspace, segment: Segment, book: Book, quote: Quote, ts: int) -> bool:
+    match, later, held = segment.match, quote.ts > ts, quote.flags & HELD != 0
+    incident, first_score = is_after_incident(match), lacks_score(match.before)
+    if (later or held) and incident and match.play.score and segment.fit.model.home:
+        # Feeds' clocks differ, so the odds say more than their time does.
+        aim(work.spare[0], quote.code, quote.target)
+        miss, gain = _fit_of_turn(work, segment, work.spare[:1])
+        return gain >= -policy.UNAFFECTED and (later or miss <= policy.EXPLAINED)
+    recent = ts - work.live_grace
+    if later or quote.ts <= recent:
+        return later
+    # A leap just before a goal is taken to be that goal.
+    leapt = quote.jump > work.off_market_threshold and book.moved_ts > recent
+    leapt = leapt and (incident or first_score) and not quote.case.kind
+    return leapt or (first_score and quote.is_new)
+
+
+@inner
+def restore_quotes(segment: Segment) -> None:
+    """The last turn is undone: what was priced for it is void, and what it voided holds."""
+    match = segment.match
+    differs = is_after_incident(match)
+    for quote in segment.quotes[: segment.fit.quotes]:
+        if quote.flags & (VOID | HELD):
+            quote.flags &= ~(VOID | RESENT) if quote.ts >= match.previous_turn_ts else ~RESENT
+        elif differs:
+            quote.flags |= VOID
+    match.turn_ts = 0 if match.play.stage == PREMATCH else match.previous_turn_ts
+    copy(match.play, match.before)
+    _start_afresh(segment)
+
+
+@inner
+def _start_afresh(segment: Segment) -> None:
+    home, away = unpack_score(segment.match.play.score)
+    for quote in segment.quotes[: segment.fit.quotes]:
+        quote.flags &= ~(HELD | AGREED | AT_ODDS | DECIDED)
+        quote.flags |= DECIDED if is_decided(quote.code, home, away) else 0
+        quote.jump = 0.0
+    for book in segment.books:
+        book.changed, book.was_out, book.held_since = True, False, 0
+    segment.fit.status = NO_QUOTES
+
+
+@inner
+def repeats_void_odds(work: Workspace, segment: Segment, book: Book, offers: Table[Offer]) -> bool:
     """Whether the offers repeat void quotes that cannot still be right."""
-    repeats, behind = 0, False
-    for index in range(count):
-        offer = offers[index]
-        at = find(book, quotes, offer.key)
-        if holds(book, quotes, at, offer.key):
-            quote = quotes[at]
+    match, count = segment.match, 0
+    for offer in offers[: len(offers) if book.flags & VOID or book.changed else 0]:
+        at = find(segment, book, offer.key)
+        if holds(segment, book, at, offer.key):
+            quote = segment.quotes[at]
             if quote.flags & VOID and not offer.flags & SUSPENDED and is_unchanged(quote, offer):
-                behind = behind or quote.flags & RESENT != 0
-                repeats = _add_row(spare, repeats, offer)
-    if not repeats or head.blind:
+                count = _add_row(work, count, offer)
+    if not count or not match.play.score:
         return False
-    if not head.after_goal and head.clock - head.era_ts > _UNDER_WAY:
-        return True
-    if not head.home:
-        return bool(head.after_goal)
-    if behind and head.status > THIN_PRICED:
-        return True
-    allowed = _UNAFFECTED if head.after_goal else work.off_market_threshold
-    return bool(_worst_miss(head, solver, spare, repeats, 0, 0) > allowed)
+    incident = is_after_incident(match)
+    if not segment.fit.model.home:
+        return incident
+    miss, gain = _fit_of_turn(work, segment, work.spare[:count])
+    return gain < -policy.UNAFFECTED if incident else miss > work.off_market_threshold
 
 
 @inner
-def is_ahead(
-    work: Record,
-    head: Record,
-    book: Record,
-    quotes: Records,
-    solver: Record,
-    spare: Records,
-    offers: Records,
-    count: int,
-) -> bool:
-    """Whether the offers are priced for a score one goal away from the known one."""
-    lines, counts_later_goal = 0, False
-    for index in range(count):
-        offer = offers[index]
-        home_goals, away_goals = divmod(max(offer.basis - 1, 0), SCORE_BASE)
-        counts_later_goal |= home_goals > head.home_goals or away_goals > head.away_goals
-        at = find(book, quotes, offer.key)
-        # A line that was wrong before is no sign of a goal.
-        known_wrong = holds(book, quotes, at, offer.key) and (
-            quotes[at].fault != 0 or quotes[at].flags & AT_ODDS != 0
+def shows_turn(work: Workspace, segment: Segment, offers: Table[Offer]) -> int:
+    """1 if the offers are plainly priced for the last turn, -1 if for the play before, else 0."""
+    count = 0
+    for offer in offers:
+        count = _add_row(work, count, offer)
+    if not (count and segment.match.play.score and segment.fit.model.home):
+        return 0
+    gain = _fit_of_turn(work, segment, work.spare[:count])[1]
+    return int(gain > policy.UNAFFECTED) - int(gain < -policy.UNAFFECTED)
+
+
+@inner
+def shows_other_score(work: Workspace, segment: Segment, book: Book, offers: Table[Offer]) -> bool:
+    """Whether the offers are priced for the play before its last turn, or for one goal away."""
+    match, fit, play = segment.match, segment.fit, segment.match.play
+    recent = match.clock - fit.model_ts < policy.RECENT_MODEL * life(work, match, book)
+    if not (play.score and fit.model.home and (recent or book.held_since)):
+        return False
+    (home, away), count, counts_later_goal = unpack_score(play.score), 0, False
+    for offer in offers:
+        from_home, from_away = unpack_score(offer.basis)
+        counts_later_goal = counts_later_goal or from_home > home or from_away > away
+        at = find(segment, book, offer.key)
+        # A line that was wrong before is no sign of a goal, nor is one that names the score.
+        known_wrong = holds(segment, book, at, offer.key) and (
+            segment.quotes[at].case.kind != 0 or segment.quotes[at].flags & AT_ODDS != 0
         )
-        if not known_wrong and not is_decided(offer.code, head.home_goals, head.away_goals):
-            lines = _add_row(spare, lines, offer)
-    if not lines:
-        return bool(book.ahead_ts > 0)
-    miss = _worst_miss(head, solver, spare, lines, 0, 0)
-    surprising = counts_later_goal or miss > work.off_market_threshold
-    if not surprising and not book.ahead_ts:
+        if not (known_wrong or offer.basis == play.score or is_decided(offer.code, home, away)):
+            count = _add_row(work, count, offer)
+    if not count:
+        return book.held_since > 0
+    rows = work.spare[:count]
+    miss = _miss_at(work, segment, rows, play.score, play.cards)
+    if not (counts_later_goal or miss > work.off_market_threshold or book.held_since):
         return False
 
-    # Sides swapped can look like a goal for the outsider, but mirror the price more exactly.
-    swapped, explained, behind = 0.0, math.inf, False
-    for index in range(lines):
-        row = spare[index]
-        mirrored = row.fair[2] if row.legs == 3 else 1.0 - row.fair[0]
-        swapped = max(swapped, abs(row.target[0] - mirrored))
-        if row.legs == 3:
-            swapped = max(swapped, abs(row.target[1] - row.fair[1]))
-    for home, away in ((1, 0), (0, 1), (-1, 0), (0, -1)):
-        if head.home_goals + home >= 0 and head.away_goals + away >= 0:
-            rival = _worst_miss(head, solver, spare, lines, home, away)
-            if rival < explained - 0.01 or (rival < explained and home + away < 0):
-                explained, behind = rival, home + away < 0
-    if book.ahead_ts > 0:
-        ahead = explained <= min(_EXPLAINED, miss + _UNAFFECTED)
+    swapped, before = _miss_if_swapped(rows), match.before
+    explained, behind, shown = math.inf, is_after_incident(match), int(before.score)
+    if behind:
+        explained = _miss_at(work, segment, rows, before.score, before.cards)
+    for more_home, more_away in _ONE_GOAL:
+        if home + more_home >= 0 and away + more_away >= 0:
+            score = pack_score((home + more_home, away + more_away))
+            rival = _miss_at(work, segment, rows, score, play.cards)
+            if rival < explained - policy.SLOW_BOOK_BIAS * behind:
+                explained, behind, shown = rival, False, score
+    if book.held_since:
+        # A line that a goal hardly moves says nothing, unless it is all that was held.
+        held = explained <= min(policy.EXPLAINED, miss + policy.UNAFFECTED)
+        held = held and (miss > work.off_market_threshold or count < _count_held(segment, book))
     else:
-        ahead = explained <= min(_EXPLAINED, 0.6 * miss) and swapped > min(explained, 0.015)
-    if not ahead and not counts_later_goal:
-        _release(book, quotes)
+        # Sides swapped can look like a goal for the outsider, but mirror the price more exactly.
+        held = explained <= min(policy.EXPLAINED, policy.GOAL_EXPLAINS * miss)
+        held = held and swapped > min(explained, policy.EXACT_MIRROR)
+    if not held and not counts_later_goal:
+        _release(segment, book)
         return False
-    if not book.ahead_ts:
-        book.ahead_ts, book.ahead_lines, book.behind = head.clock, 0, behind
-    book.ahead_lines += lines
+    if not book.held_since:
+        book.held_since, book.held_lines = match.clock, 0
+        book.behind, book.held_score = behind, shown
+    book.held_lines = min(book.held_lines + count, policy.CORROBORATING_LINES)
     return True
 
 
 @inner
-def await_score(work: Record, head: Record, books: Records, quotes: Records) -> bool:
+def await_score(work: Workspace, segment: Segment) -> bool:
     """Give up on goals that were not reported in time. True if one is likely to be on its way."""
-    ahead, quoting, priced_elsewhere = 0, 0, False
-    for owner in range(head.books):
-        priced_elsewhere |= books[owner].home > 0.0 and not books[owner].ahead_ts
-        ahead += books[owner].ahead_ts > 0
-        quoting += books[owner].results + books[owner].goals > 0 or books[owner].ahead_ts > 0
+    match, fit, holding, quoting = segment.match, segment.fit, 0, 0
+    for book in segment.books:
+        holding += book.held_since > 0
+        quoting += book.results + book.goals > 0 or book.held_since > 0
     likely = False
-    for owner in range(head.books if ahead else 0):
-        book = books[owner]
-        if book.ahead_ts > 0:
-            corroborated = ahead > 1 or book.ahead_lines > 2
-            wait = work.live_grace * (_CORROBORATED_WAIT if corroborated else 1)
-            # With nobody else to go by, odds for the score before must never become the price.
-            alone = book.behind and not priced_elsewhere
-            if head.clock - book.ahead_ts >= wait and not alone:
-                _release(book, quotes)
-            else:
-                likely = likely or ahead > 1 or quoting <= 2
+    for owner in range(len(segment.books) if holding else 0):
+        book = segment.books[owner]
+        if not book.held_since:
+            continue
+        corroborated = holding > 1 or book.held_lines >= policy.CORROBORATING_LINES
+        wait = work.live_grace * (policy.CORROBORATED_WAIT if corroborated else 1)
+        # With nobody else to go by, odds for the score before must never become the price,
+        # unless their bookmaker gives the new score with them.
+        alone = book.behind and not is_fitted_at(fit, match.play.score, match.play.cards)
+        alone = alone and segment.sources[owner].said[SCORE] != match.play.score
+        alone = alone or (book.behind and count_dissenters(segment) >= policy.SEVERAL)
+        if match.clock - book.held_since >= wait and not alone:
+            _release(segment, book)
+            fit.form_from = match.clock + policy.LATE_SCORE
+        else:
+            likely = likely or holding > 1 or quoting <= 2
     return likely
 
 
 @inline
-def _release(book: Record, quotes: Records) -> None:
-    book.ahead_ts, book.changed = 0, True
-    for index in range(book.first, book.end):
-        quotes[index].flags &= ~AHEAD
+def _count_held(segment: Segment, book: Book) -> int:
+    held = 0
+    for quote in quotes_of(segment, book):
+        held += quote.flags & (HELD | CLOSED) == HELD
+    return held
 
 
 @inline
-def _add_row(spare: Records, count: int, offer: Record) -> int:
-    if offer.flags & (CLOSED | _NO_TARGET) or offer.code == OTHER_SCORE_CODE:
+def _release(segment: Segment, book: Book) -> None:
+    book.held_since, book.changed = 0, True
+    for quote in quotes_of(segment, book):
+        quote.flags &= ~HELD
+
+
+@inline
+def _add_row(work: Workspace, count: int, offer: Offer) -> int:
+    if offer.flags & UNUSABLE:
         return count
-    row = spare[count]
-    row.code, row.legs = offer.code, count_legs(offer.code)
-    for leg in range(3):
-        row.target[leg] = offer.target[leg]
+    aim(work.spare[count], offer.code, offer.target)
     return count + 1
 
 
-@inner
-def _price_at_score(
-    head: Record, solver: Record, rows: Records, count: int, more_home: int, more_away: int
-) -> None:
-    solver.home_goals, solver.away_goals = head.home_goals + more_home, head.away_goals + more_away
-    place(solver, head.home, head.away, head.rho)
-    price_rows(solver, rows, count)
-    solver.home_goals, solver.away_goals = head.home_goals, head.away_goals
-
-
-@inner
-def _worst_miss(
-    head: Record, solver: Record, rows: Records, count: int, more_home: int, more_away: int
-) -> float:
-    """How far the rows' targets are from the last model, with these goals added to the score."""
-    _price_at_score(head, solver, rows, count, more_home, more_away)
+@inline
+def _miss_if_swapped(rows: Table[Row]) -> float:
     worst = 0.0
-    for index in range(count):
-        worst = max(worst, distance(rows[index], rows[index]))
+    for row in rows:
+        mirrored = row.fair[2] if row.legs == 3 else 1.0 - row.fair[0]
+        worst = max(worst, abs(row.target[0] - mirrored))
+        if row.legs == 3:
+            worst = max(worst, abs(row.target[1] - row.fair[1]))
+    return worst
+
+
+@inner
+def _fit_of_turn(work: Workspace, segment: Segment, rows: Table[Row]) -> tuple[float, float]:
+    """How far the rows are from the present play, and how much further from the play before."""
+    play, before = segment.match.play, segment.match.before
+    miss = _miss_at(work, segment, rows, play.score, play.cards)
+    return miss, _miss_at(work, segment, rows, before.score, before.cards) - miss
+
+
+@inner
+def _miss_at(work: Workspace, segment: Segment, rows: Table[Row], score: int, cards: int) -> float:
+    """How far the rows' targets are from the prices to expect at this score and these cards."""
+    work.solver.home_goals, work.solver.away_goals = unpack_score(score)
+    place(work.solver, expected(work, segment, score, cards))
+    price_rows(work.solver, rows)
+    worst = 0.0
+    for row in rows:
+        worst = max(worst, miss_of(row))
     return worst

@@ -13,7 +13,7 @@ RESIDUAL_BUCKETS: Final = (0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03
 class Receipt(Struct, frozen=True, gc=False):
     """What became of one update. Only `accepted` changes state.
 
-    With any other outcome than `refused`, a `refusal` is of some of the update's markets.
+    With any other outcome than `refused`, a `refusal` is of a part of the update.
     """
 
     outcome: Literal["accepted", "late", "duplicate", "refused"]
@@ -21,6 +21,15 @@ class Receipt(Struct, frozen=True, gc=False):
 
 
 ACCEPTED: Final = Receipt("accepted")
+
+
+def failed(error: Exception) -> Receipt:
+    """A bug costs one update, and is the `__cause__` of its refusal."""
+    if isinstance(error, Refused):
+        return Receipt("refused", error.with_traceback(None))
+    refusal = Refused("internal_error", "stream-devig failed on this record: please report it")
+    refusal.__cause__ = error
+    return Receipt("refused", refusal)
 
 
 class Output(Struct):

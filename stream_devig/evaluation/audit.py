@@ -12,9 +12,9 @@ from stream_devig.evaluation.forecasts import SIDES, Tally
 from stream_devig.evaluation.lines import Lines
 from stream_devig.evaluation.matches import Played
 from stream_devig.evaluation.scoring import brier
-from stream_devig.jit import Floats
 from stream_devig.messages import to_datetime
 from stream_devig.pricing.bulk import Ints
+from stream_devig.records import Floats
 
 FEWEST_MATCHES: Final = 100
 _FEWEST_IN_SEASON: Final = 30

@@ -7,15 +7,13 @@ from typing import Final, get_args
 import numpy as np
 
 from stream_devig.engine.engine import Engine
-from stream_devig.engine.state import BOOK, HEAD, QUOTE, SUSPECT, THIN_PRICED, UNUSABLE
+from stream_devig.engine.state import SUSPECT, THIN_PRICED, UNUSABLE, Book, Fit, Quote
 from stream_devig.evaluation.matches import Played
 from stream_devig.feeds.reader import Record
-from stream_devig.jit import Floats, Records
 from stream_devig.messages import AlertKind
 from stream_devig.pricing.bulk import Ints
-from stream_devig.pricing.markets import (
-    FIRST_SCORE_CODE,
-)
+from stream_devig.pricing.markets import FIRST_SCORE_CODE
+from stream_devig.records import Array, Floats, as_array, as_bytes
 from stream_devig.replay.summary import Summary
 from stream_devig.settings import Settings
 
@@ -32,18 +30,18 @@ class Books:
     scores: Ints
     models: Floats
     """The joint fit, or NaN."""
-    suspect: Records
+    suspect: Array
     # For each book:
     match: Ints
     bookmaker: Ints
     """An index into `names`."""
     own_models: Floats
     weight: Floats
-    alerts: Records
+    alerts: Array
     """Whether it raised each of `KINDS`."""
     # For each quote:
     book: Ints
-    quotes: Records
+    quotes: Array
 
 
 def play(matches: Sequence[Played], settings: Settings, summary: Summary | None = None) -> Books:
@@ -51,31 +49,39 @@ def play(matches: Sequence[Played], settings: Settings, summary: Summary | None 
     names: dict[str, int] = {}
     bookmaker: list[int] = []
     raised: list[tuple[int, int]] = []
-    heads, books, quotes = bytearray(), bytearray(), bytearray()
-    blank = np.zeros(1, HEAD).tobytes()
-    for index, match in enumerate(matches):
-        if index % _MATCHES_HELD == 0:
-            engine = Engine(settings, max_matches=_MATCHES_HELD)
-        for update in match.updates:
-            receipt = engine.apply(update)
+    counts: list[int] = []
+    fits, books, quotes = bytearray(), bytearray(), bytearray()
+    for first in range(0, len(matches), _MATCHES_HELD):
+        some = matches[first : first + _MATCHES_HELD]
+        engine = Engine(settings, max_matches=_MATCHES_HELD)
+        updates = [update for match in some for update in match.updates]
+        for index, receipt in engine.apply_all(updates).items():
             if receipt.refusal is not None and summary is not None:
-                record = Record(update, b"", f"match {match.match_id}")
+                record = Record(updates[index], b"", f"match {updates[index].match_id}")
                 summary.count(record.rejected(receipt.refusal, receipt.outcome != "refused"))
-        if match.match_id not in engine:
-            heads += blank
-            continue
-        held = engine.held(match.match_id)
+        book_of: dict[tuple[str, str | None], int] = {}
+        for match in some:
+            if match.match_id not in engine:
+                fits += bytes(Fit.layout.itemsize)
+                counts.append(0)
+                continue
+            segment, sources = engine.view(match.match_id)
+            held = as_array(segment.books)
+            if None in sources:
+                held = held[[name is not None for name in sources]]
+            for name in filter(None, sources):
+                book_of[match.match_id, name] = len(bookmaker)
+                bookmaker.append(names.setdefault(name, len(names)))
+            counts.append(len(held))
+            fits += as_bytes(segment.fit)
+            books += as_bytes(held)
+            quotes += as_bytes(segment.quotes)
         for alert in engine.take_alerts():
-            if alert.state == "raised" and alert.bookmaker in held.bookmakers:
-                owner = len(bookmaker) + held.bookmakers[alert.bookmaker]
-                raised.append((owner, KINDS.index(alert.kind)))
-        bookmaker += (names.setdefault(name, len(names)) for name in held.bookmakers)
-        heads += held.head.tobytes()
-        books += held.books[: len(held.bookmakers)].tobytes()
-        quotes += held.quotes[: held.head["quotes"].item()].tobytes()
+            if alert.state == "raised" and (alert.match_id, alert.bookmaker) in book_of:
+                raised.append((book_of[alert.match_id, alert.bookmaker], KINDS.index(alert.kind)))
 
-    head, book = np.frombuffer(heads, HEAD), np.frombuffer(books, BOOK)
-    quote = np.frombuffer(quotes, QUOTE)
+    head, book = np.frombuffer(fits, Fit.layout), np.frombuffer(books, Book.layout)
+    quote = np.frombuffer(quotes, Quote.layout)
     usable = (quote["flags"] & UNUSABLE == 0) & (quote["code"] < FIRST_SCORE_CODE)
     alerts = np.zeros((len(book), len(KINDS)), bool)
     alerts[tuple(np.array(raised, np.int64).reshape(-1, 2).T)] = True
@@ -84,7 +90,7 @@ def play(matches: Sequence[Played], settings: Settings, summary: Summary | None 
         scores=np.array([match.score for match in matches], np.int64).reshape(-1, 2),
         models=_models(head, head["status"] <= THIN_PRICED),
         suspect=head["status"] == SUSPECT,
-        match=np.repeat(np.arange(len(head)), head["books"]),
+        match=np.repeat(np.arange(len(head)), counts),
         bookmaker=np.array(bookmaker, np.int64),
         own_models=_models(book, True),
         weight=book["sharpness"].copy(),
@@ -94,7 +100,7 @@ def play(matches: Sequence[Played], settings: Settings, summary: Summary | None 
     )
 
 
-def _models(records: Records, valid: Records | bool) -> Floats:
-    models = np.column_stack([records["home"], records["away"], records["rho"]])
-    models[~(valid & (records["home"] > 0))] = np.nan
+def _models(records: Array, valid: Array | bool) -> Floats:
+    models = np.column_stack([records["model"][name] for name in ("home", "away", "rho")])
+    models[~(valid & (models[:, 0] > 0))] = np.nan
     return models

@@ -5,8 +5,8 @@ from typing import Final
 import numpy as np
 from msgspec import Struct
 
-from stream_devig.jit import Floats
 from stream_devig.pricing.bulk import Ints
+from stream_devig.records import Floats
 
 _RESAMPLES: Final = 1000
 _MOST_GROUPS: Final = 2000

@@ -19,7 +19,7 @@ from stream_devig.evaluation.methods import MethodScores, score_methods
 from stream_devig.evaluation.scoring import Bets
 from stream_devig.evaluation.suggestions import Suggestion, suggest
 from stream_devig.feeds import Item
-from stream_devig.jit import Floats
+from stream_devig.records import Floats
 from stream_devig.replay.summary import Summary
 from stream_devig.settings import Settings
 

@@ -15,8 +15,8 @@ from stream_devig.errors import InputError
 from stream_devig.evaluation.matches import Played
 from stream_devig.feeds import quotes, sources, tables
 from stream_devig.feeds.football_data import cells
-from stream_devig.jit import Floats
 from stream_devig.messages import to_datetime, to_millis
+from stream_devig.records import Floats
 from stream_devig.replay.summary import printable
 
 SIDES: Final = ("home", "draw", "away")

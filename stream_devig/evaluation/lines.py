@@ -6,11 +6,11 @@ from typing import Final
 import numpy as np
 
 from stream_devig.evaluation.books import Books
-from stream_devig.jit import Floats, Records
 from stream_devig.pricing.bulk import Ints, price_lines, settle_lines
 from stream_devig.pricing.devigging import devig
 from stream_devig.pricing.margins import TWO_OUTCOME, method_code
 from stream_devig.pricing.markets import CODES, DOUBLE_CHANCE, MATCH_RESULT, encode
+from stream_devig.records import Array, Floats
 
 JOINT_FIT: Final = "joint_fit"
 RESULT: Final = encode(MATCH_RESULT, 0)
@@ -42,7 +42,7 @@ class Lines:
     def __len__(self) -> int:
         return len(self.code)
 
-    def of_quotes(self, method: str, some: Records | slice = _ALL) -> Floats:
+    def of_quotes(self, method: str, some: Array | slice = _ALL) -> Floats:
         """Quotes with their margin removed. Where the method has no answer, power stands in."""
         widths = self.width[self.line_of[some]]
         is_double = self.quotes["code"][some] == encode(DOUBLE_CHANCE, 0)
@@ -84,7 +84,7 @@ class Lines:
         return price_lines(models, np.zeros_like(self.books.scores), self.match, self.code)[0]
 
     @cached_property
-    def trusted(self) -> Records:
+    def trusted(self) -> Array:
         """Which lines are of a match that the engine did not withhold."""
         return ~self.books.suspect[self.match]
 

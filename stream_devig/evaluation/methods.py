@@ -11,8 +11,8 @@ from stream_devig.evaluation.bootstrap import Bootstrap, Estimate, ratio
 from stream_devig.evaluation.lines import JOINT_FIT, RESULT, Lines
 from stream_devig.evaluation.profit import Profit, Simulation
 from stream_devig.evaluation.scoring import Bets, brier, log_loss, rps
-from stream_devig.jit import Floats
 from stream_devig.pricing.margins import METHODS
+from stream_devig.records import Floats
 
 BINNINGS: Final = (5, 10, 20, 50, 100)  # each divides the last
 SKILL_BINS: Final = 10

@@ -9,8 +9,8 @@ import numpy as np
 
 from stream_devig.evaluation.lines import RESULT
 from stream_devig.evaluation.matches import Played
-from stream_devig.jit import Floats
 from stream_devig.pricing.bulk import price_lines
+from stream_devig.records import Floats
 
 _RHO: Final = -0.10
 _FEWEST_PLAYED: Final = 5

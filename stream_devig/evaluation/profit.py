@@ -13,12 +13,12 @@ from msgspec import Struct
 from scipy.sparse import csr_array
 
 from stream_devig.evaluation.lines import Lines
-from stream_devig.jit import Floats
 from stream_devig.pricing.bulk import price_lines, settle_lines
 from stream_devig.pricing.markets import (
     FIRST_SCORE_CODE,
     SCORE_BASE,
 )
+from stream_devig.records import Floats
 
 _TRIALS: Final = 1000
 _MATCHES_AT_ONCE: Final = 2000

@@ -4,8 +4,8 @@ from typing import Final
 
 import numpy as np
 
-from stream_devig.jit import Floats, Records
 from stream_devig.pricing.bulk import Ints
+from stream_devig.records import Array, Floats
 
 _SURE: Final = 1e-9
 
@@ -31,7 +31,7 @@ class Bets:
     proper for the break-even probability of a whole or quarter line.
     """
 
-    def __init__(self, match: Ints, won: Floats, stake: Floats, chosen: Records) -> None:
+    def __init__(self, match: Ints, won: Floats, stake: Floats, chosen: Array) -> None:
         self._cells = np.isfinite(won) & (chosen & (stake > 0))[:, None]
         self.row = np.nonzero(self._cells)[0]
         self.match, self.weight, self.won = match[self.row], stake[self.row], self.take(won)

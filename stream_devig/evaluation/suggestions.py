@@ -15,8 +15,8 @@ from stream_devig.evaluation.bootstrap import Bootstrap, Estimate
 from stream_devig.evaluation.lines import Lines
 from stream_devig.evaluation.matches import Played
 from stream_devig.evaluation.scoring import Bets, log_loss
-from stream_devig.jit import Floats, Records
 from stream_devig.pricing.bulk import Ints, price_lines
+from stream_devig.records import Array, Floats
 from stream_devig.settings import Settings, make_settings
 
 FEWEST_MATCHES: Final = 300
@@ -77,7 +77,7 @@ def as_toml(suggestion: Suggestion, settings: Settings) -> str:
     defaults, gap = asdict(Settings()), suggestion.log_loss_gap
     values = {k: v for k, v in asdict(settings).items() if v != defaults[k]} | suggestion.settings
     if settings.preset != "default":
-        values["method"] = settings.method  # or the preset would replace a default one
+        values["method"] = settings.method  # or the preset's own would be taken
     weights = values.pop("bookmaker_weights", {})
     lines = [
         f"# Fitted on {suggestion.earlier_matches} matches. On {suggestion.later_matches} later "
@@ -95,7 +95,7 @@ def _literal(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-def _weights(lines: Lines, chosen: Records) -> dict[str, float]:
+def _weights(lines: Lines, chosen: Array) -> dict[str, float]:
     """The weights whose mean of the quotes has the least log-loss, shrunk to the current ones."""
     books = lines.books
     chosen = chosen & (books.weight[books.book] > 0)
@@ -130,7 +130,7 @@ def _weights(lines: Lines, chosen: Records) -> dict[str, float]:
     return {books.names[index]: float(f"{found[index]:.2g}") for index in order}
 
 
-def _thresholds(lines: Lines, chosen: Records, settings: Settings) -> dict[str, float]:
+def _thresholds(lines: Lines, chosen: Array, settings: Settings) -> dict[str, float]:
     books, quotes = lines.books, lines.quotes
     level = np.zeros((len(books.match), 2), np.int64)
     own = price_lines(books.own_models, level, books.book, quotes["code"])[0]

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from stream_devig import limits
 from stream_devig.errors import FitError, InputError
-from stream_devig.jit import Floats, Records, compiled
+from stream_devig.jit import compiled
 from stream_devig.pricing import columns
 from stream_devig.pricing.bulk import Ints, price_lines
 from stream_devig.pricing.columns import NOT_PLAIN
 from stream_devig.pricing.fitting import (
     Fit,
     Recipe,
+    Scratch,
     Undetermined,
     failure,
     fit_offers,
@@ -27,6 +28,7 @@ from stream_devig.pricing.markets import CORRECT_SCORE, decode, describe, line_c
 from stream_devig.pricing.model import DixonColes
 from stream_devig.pricing.payoffs import count_legs
 from stream_devig.pricing.solver import DETERMINED, FAILED, THIN
+from stream_devig.records import Floats, Table
 from stream_devig.settings import Loss, Preset, Weighting
 
 _MAX_ODDS: Final = limits.ODDS
@@ -107,7 +109,7 @@ def fit_many(
     table = columns.from_columns(matches) if in_columns else columns.from_matches(matches)
     scores = _check_scores(score, len(table.ends))
     found = np.zeros((len(table.ends), 6))
-    _fit_table(*workspace.arrays, recipe, table.ends, table.codes, table.odds, scores, found)
+    _fit_table(workspace.scratch, recipe, (table.ends, table.codes, table.odds), scores, found)
 
     errors: dict[int, InputError] = {}
     for index in np.flatnonzero((found[:, 0] != DETERMINED) & (found[:, 0] != THIN)).tolist():
@@ -137,18 +139,14 @@ def _check_scores(score: ArrayLike, count: int) -> NDArray[np.int64]:
 
 @compiled
 def _fit_table(
-    readers: Records,
-    solvers: Records,
-    offers: Records,
-    rows: Records,
+    scratches: Table[Scratch],
     recipe: Recipe,
-    ends: NDArray[np.int64],
-    codes: NDArray[np.int64],
-    odds: Floats,
+    table: tuple[NDArray[np.int64], NDArray[np.int64], Floats],
     scores: NDArray[np.int64],
     found: Floats,
 ) -> None:
-    """A match that is not plain keeps the verdict FAILED, like one that needs rescuing."""
+    """A match that is not plain keeps the verdict FAILED, and is left for `fit`."""
+    offers, (ends, codes, odds) = scratches[0].offers, table
     start = price = 0
     for match in range(len(ends)):
         count, plain = 0, ends[match] - start <= _MOST_MARKETS
@@ -166,7 +164,7 @@ def _fit_table(
             count += 1
         start = ends[match]
         if plain:
-            out, home, away = found[match], scores[match, 0], scores[match, 1]
+            out, score = found[match], (scores[match, 0], scores[match, 1])
             out[0], out[1], out[2], out[3], out[4], out[5] = fit_offers(
-                readers, solvers, offers, rows, count, recipe, home, away, 0.0, 0.0, 0.0
+                scratches, count, recipe, score
             )

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_devig.jit import Floats, Records, compiled
-from stream_devig.pricing.distribution import MIN_RATE
+from stream_devig.jit import compiled
+from stream_devig.pricing.distribution import MIN_RATE, Distribution
 from stream_devig.pricing.model import count_selections, price_selections
-from stream_devig.pricing.payoffs import ROW
-from stream_devig.pricing.solver import SOLVER, place
+from stream_devig.pricing.payoffs import Row
+from stream_devig.pricing.solver import place
+from stream_devig.records import Floats, Table
 
 Ints = NDArray[np.integer[Any]]
 
@@ -23,7 +24,7 @@ def price_lines(models: Floats, scores: Ints, owners: Ints, codes: Ints) -> tupl
     out = np.full((len(codes), 4), np.nan)
     scores, owners, codes = (np.array(a, np.int64, order="C") for a in (scores, owners, codes))
     rates = np.array(models, np.float64, order="C")
-    _price_lines(np.zeros(1, SOLVER), np.zeros(256, ROW), rates, scores, owners, codes, out)
+    _price_lines(Distribution.table(1), Row.table(256), (rates, scores), (owners, codes), out)
     return out[:, :3], out[:, 3]
 
 
@@ -39,24 +40,23 @@ def settle_lines(scores: Ints, owners: Ints, codes: Ints) -> tuple[Floats, Float
 
 @compiled
 def _price_lines(
-    solvers: Records,
-    rows: Records,
-    models: Floats,
-    scores: Ints,
-    owners: Ints,
-    codes: Ints,
+    scratch: Table[Distribution],
+    rows: Table[Row],
+    matches: tuple[Floats, Ints],
+    lines: tuple[Ints, Ints],
     out: Floats,
 ) -> None:
-    solver, first = solvers[0], 0
+    (models, scores), (owners, codes) = matches, lines
+    model, first = scratch[0], 0
     while first < len(codes):
         match, count = owners[first], 0
         while count < len(rows) and first + count < len(codes) and owners[first + count] == match:
             rows[count].code = codes[first + count]
             count += 1
         if models[match, 0] > 0.0:
-            solver.home_goals, solver.away_goals = scores[match, 0], scores[match, 1]
-            place(solver, models[match, 0], models[match, 1], models[match, 2])
-            price_selections(solver, rows, count)
+            model.home_goals, model.away_goals = scores[match, 0], scores[match, 1]
+            place(model, (models[match, 0], models[match, 1], models[match, 2]))
+            price_selections(model, rows[:count])
             for index in range(count):
                 row = rows[index]
                 for leg in range(count_selections(row.code)):

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_devig.errors import InputError, Refused
-from stream_devig.jit import Floats
 from stream_devig.pricing.markets import CORRECT_SCORE, decode, describe, line_code
+from stream_devig.records import Floats
 
 NOT_PLAIN: Final = -1
 """A code that has no odds, and leaves its match for `fit`."""

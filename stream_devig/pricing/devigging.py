@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from stream_devig import limits
 from stream_devig.errors import InputError, Refused
-from stream_devig.jit import Floats, compiled
+from stream_devig.jit import compiled
 from stream_devig.odds_formats import ODDS_FORMATS, OddsFormat, WrongOddsFormat, to_decimal
 from stream_devig.pricing.margins import METHODS, TWO_OUTCOME, method_code, remove_margin
+from stream_devig.records import Floats
 
 _Key = TypeVar("_Key")
 _MAX_ODDS: Final = limits.ODDS
@@ -89,7 +90,7 @@ def _devig(odds: Any, method: str, odds_format: OddsFormat, winners: int) -> tup
     fair = np.empty(implied.shape)
     if implied.ndim == 1:
         notes = np.empty(2)
-        if not _devig_rows(code, implied, count, int(winners), fair, notes):
+        if not _devig_rows((code, count, int(winners)), implied, fair, notes):
             _check_prices(odds, odds_format)
             raise InputError(
                 f"{METHODS[code]} has no valid answer for these odds: it would give a probability "
@@ -97,7 +98,7 @@ def _devig(odds: Any, method: str, odds_format: OddsFormat, winners: int) -> tup
             )
         return fair, notes
     notes = np.empty((len(fair), 2))
-    if not _devig_rows(code, implied.ravel(), count, int(winners), fair.ravel(), notes.ravel()):
+    if not _devig_rows((code, count, int(winners)), implied.ravel(), fair.ravel(), notes.ravel()):
         # With no good row at all, a wrong format is the caller's mistake and not the data's.
         for row in np.asarray(odds, object)[:100]:
             try:
@@ -156,11 +157,9 @@ def _check_prices(odds: Any, odds_format: OddsFormat) -> None:
 
 
 @compiled
-def _devig_rows(
-    method: int, implied: Floats, count: int, winners: int, fair: Floats, notes: Floats
-) -> int:
+def _devig_rows(recipe: tuple[int, int, int], implied: Floats, fair: Floats, notes: Floats) -> int:
     """Count the rows with an answer. `implied` comes as odds; `notes` gets parameter and book."""
-    answered = 0
+    (method, count, winners), answered = recipe, 0
     for row in range(len(implied) // count):
         first, book, shortest = row * count, 0.0, math.inf
         for i in range(first, first + count):
@@ -169,7 +168,9 @@ def _devig_rows(
             book += implied[i]
         valid, parameter = False, math.nan
         if book >= (0.5 if shortest >= _AMERICAN else 0.0):
-            valid, parameter = remove_margin(method, implied[first:], count, winners, fair[first:])
+            valid, parameter = remove_margin(
+                method, implied[first : first + count], winners, fair[first:]
+            )
         if not valid:
             parameter = math.nan
             for i in range(first, first + count):

@@ -5,11 +5,12 @@ and added to 0-1 and 1-0. So any bet is a Poisson or Skellam tail plus a multipl
 """
 
 import math
-from typing import Final
+from typing import Annotated, Final
 
 import numpy as np
 
-from stream_devig.jit import Record, inline, inner
+from stream_devig.jit import inline, inner, unsigned
+from stream_devig.records import Record, Table
 
 MIN_RATE: Final = 1e-4
 MAX_RATE: Final = 25.0
@@ -20,19 +21,19 @@ _MOST_GOALS: Final = 126
 _ZERO: Final = _MOST_GOALS + 2
 _RECIPROCALS: Final = 1.0 / np.arange(1, _MOST_GOALS + 2)
 
-DISTRIBUTION: Final = {
-    "home": "f8",
-    "away": "f8",
-    "rho": "f8",
-    "home_goals": "i8",
-    "away_goals": "i8",
-    "k": "f8",
-    "k_per_rho": "f8",
+
+class Distribution(Record):
+    home: float
+    away: float
+    rho: float
+    home_goals: int
+    away_goals: int
+    k: float
+    k_per_rho: float
     # tail[v, _ZERO + n] is P(v >= n) with no correction, held for n from low[v] to high[v].
-    "low": ("i8", 4),
-    "high": ("i8", 4),
-    "tail": ("f8", (4, 2 * _ZERO + 1)),
-}
+    low: Annotated[Table[int], 4]
+    high: Annotated[Table[int], 4]
+    tail: Annotated[Table[float], 4, 2 * _ZERO + 1]
 
 
 def rho_range(home: float, away: float) -> tuple[float, float]:
@@ -44,7 +45,7 @@ rho_bounds: Final = inline(rho_range)
 
 
 @inner
-def tabulate(model: Record) -> None:
+def tabulate(model: Distribution) -> None:
     """Fill the tables for the model's rates and rho."""
     home, away, tail = model.home, model.away, model.tail
     no_home, no_away = math.exp(-home), math.exp(-away)
@@ -100,14 +101,14 @@ def tabulate(model: Record) -> None:
 
 
 @inline
-def uncorrected(model: Record, variable: int, n: int) -> float:
+def uncorrected(model: Distribution, variable: int, n: int) -> float:
     """P(variable >= n) for independent Poisson goals."""
     held = min(max(n, model.low[variable]), model.high[variable])
-    return model.tail[variable, np.uint64(_ZERO + held)]  # type: ignore[no-any-return]
+    return model.tail[variable, unsigned(_ZERO + held)]
 
 
 @inline
-def at_least(model: Record, variable: int, n: int) -> tuple[float, float, float, float]:
+def at_least(model: Distribution, variable: int, n: int) -> tuple[float, float, float, float]:
     """P(variable >= n) uncorrected, its derivatives by the two rates, and its multiple of k."""
     here = uncorrected(model, variable, n)
     just_short = uncorrected(model, variable, n - 1) - here

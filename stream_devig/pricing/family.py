@@ -5,24 +5,16 @@ As in the paper, a selection's weight multiplies its residual before the loss is
 """
 
 import math
-from typing import Final, get_args
+from typing import Final, Protocol, get_args
 
-from stream_devig.jit import Record, Records, inline, inner
+from stream_devig.jit import inline, inner
+from stream_devig.pricing.algebra import NO_MATRIX, NO_VECTOR, Symmetric, Vector, add_leg, dot
 from stream_devig.pricing.margins import TWO_OUTCOME, remove_margin
 from stream_devig.pricing.markets import BTTS, CORRECT_SCORE, DOUBLE_CHANCE, unpack
-from stream_devig.pricing.payoffs import price_rows, selections_per_leg
-from stream_devig.pricing.solver import (
-    NO_MATRIX,
-    NO_VECTOR,
-    Symmetric,
-    Vector,
-    add_leg,
-    advance,
-    bounded_step,
-    dot,
-    place,
-    slope_of,
-)
+from stream_devig.pricing.payoffs import Row, price_rows, selections_per_leg, slope_of
+from stream_devig.pricing.solver import Solver, add_prior, advance, bounded_step, place, position
+from stream_devig.pricing.targets import Reader
+from stream_devig.records import Table
 from stream_devig.settings import Loss, Weighting
 
 WEIGHTINGS: Final = get_args(Weighting)
@@ -30,12 +22,14 @@ LOSSES: Final = get_args(Loss)
 CONSTANT, PROPORTIONAL, INVERSE = range(len(WEIGHTINGS))
 SQUARED, ABSOLUTE, CROSS_ENTROPY = range(len(LOSSES))
 
-DISCARD_RMSE: Final = 0.02
-"""The paper drops "less than 1%" of its matches for their error, and names no threshold."""
-
 _MOST_STEPS: Final = 400
 # The absolute loss has its corner rounded over this width, which shrinks tenfold at a time.
 _WIDEST_CORNER, _NARROWEST_CORNER = 1e-2, 2e-6
+
+
+class Priced(Protocol):
+    odds: Table[float]
+    target: Table[float]
 
 
 @inline
@@ -46,19 +40,19 @@ def is_half_line(code: int) -> bool:
 
 
 @inner
-def pair_groups(reader: Record, result: Record, chance: Record) -> None:
+def pair_groups(reader: Reader, result: Priced, chance: Priced) -> None:
     """Retarget a 1X2 and a double chance as three groups of two, such as home or draw-away.
 
-    Only a two-outcome method does so. Both need `odds` and `target`, and must be complete.
+    Only a two-outcome method does so. Both must be complete.
     """
     for leg in range(3 if reader.method >= TWO_OUTCOME else 0):
         reader.implied[0], reader.implied[1] = 1.0 / result.odds[leg], 1.0 / chance.odds[2 - leg]
-        if remove_margin(reader.method, reader.implied, 2, 1, reader.fair)[0]:
+        if remove_margin(reader.method, reader.implied[:2], 1, reader.fair)[0]:
             result.target[leg], chance.target[2 - leg] = reader.fair[0], reader.fair[1]
 
 
 @inner
-def refine(solver: Record, rows: Records, count: int, free_rho: bool) -> None:
+def refine(solver: Solver, rows: Table[Row], free_rho: bool) -> None:
     """Move from `solve`'s solution to that of the solver's weighting and loss.
 
     The rows are left priced there. `rmse` stays the plain one, so that thresholds still hold.
@@ -66,14 +60,14 @@ def refine(solver: Record, rows: Records, count: int, free_rho: bool) -> None:
     if solver.weighting == CONSTANT and solver.loss == SQUARED:
         return
     corner = _WIDEST_CORNER if solver.loss == ABSOLUTE else 0.0
-    origin, step, length = (solver.home, solver.away, solver.rho), NO_VECTOR, 1.0
+    origin, step, length = position(solver), NO_VECTOR, 1.0
     cost, finished = math.inf, False
     for steps in range(_MOST_STEPS + 1):
-        h, g, trial = _loss_equations(solver, rows, count, corner)
+        h, g, trial = _loss_equations(solver, rows, corner)
         if finished:
             break
         if trial <= cost:
-            origin, cost = (solver.home, solver.away, solver.rho), trial
+            origin, cost = position(solver), trial
             step = bounded_step(solver, h, g, free_rho, 0.0)
             settled = not abs(dot(step, g)) > 1e-10 * cost + 1e-18
             length = 1.0 / max(1.0, max(abs(step[0]), abs(step[1])))
@@ -82,7 +76,7 @@ def refine(solver: Record, rows: Records, count: int, free_rho: bool) -> None:
             settled = length < 1e-6
         finished = (settled and corner < _NARROWEST_CORNER) or steps == _MOST_STEPS - 1
         if settled or finished:
-            place(solver, origin[0], origin[1], origin[2])
+            place(solver, origin)
             corner, cost = 0.1 * corner, math.inf
         else:
             advance(solver, origin, step, length, free_rho)
@@ -90,13 +84,12 @@ def refine(solver: Record, rows: Records, count: int, free_rho: bool) -> None:
 
 @inner
 def _loss_equations(
-    solver: Record, rows: Records, count: int, corner: float
+    solver: Solver, rows: Table[Row], corner: float
 ) -> tuple[Symmetric, Vector, float]:
     """Newton's equations and the loss at the solver's model, whose `rmse` is set too."""
-    price_rows(solver, rows, count)
+    price_rows(solver, rows)
     h, g, cost, squares, weights = NO_MATRIX, NO_VECTOR, 0.0, 0.0, 0.0
-    for index in range(count):
-        row = rows[index]
+    for row in rows:
         for leg in range(row.legs if row.weight > 0.0 else 0):
             target, fair, sign = row.target[leg], row.fair[leg], 1.0
             for _ in range(int(selections_per_leg(row.code))):
@@ -108,11 +101,12 @@ def _loss_equations(
                 weights += weight
                 target, fair, sign = 1.0 - target, 1.0 - fair, -1.0
     solver.rmse = math.sqrt(squares / weights)
-    return h, g, cost
+    h, g, penalty = add_prior(solver, h, g)
+    return h, g, cost + 0.5 * penalty
 
 
 @inline
-def _loss(solver: Record, target: float, fair: float, corner: float) -> Vector:
+def _loss(solver: Solver, target: float, fair: float, corner: float) -> Vector:
     """One selection's loss, how fast it falls as `fair` rises, and its curvature."""
     target, weight = max(target, 1e-9), 1.0
     if solver.weighting != CONSTANT:

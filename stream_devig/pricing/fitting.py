@@ -5,20 +5,18 @@ import math
 import threading
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from typing import Any, Final, TypeAlias
+from typing import Annotated, Any, Final, TypeAlias
 
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from stream_devig import limits
+from stream_devig import limits, policy
 from stream_devig.decoding import convert_market
 from stream_devig.errors import FitError, InputError, Refused
-from stream_devig.jit import Records, compiled
+from stream_devig.jit import compiled
 from stream_devig.messages import FairMarket, Market
 from stream_devig.pricing.distribution import MAX_RATE
 from stream_devig.pricing.family import (
-    DISCARD_RMSE,
     LOSSES,
     WEIGHTINGS,
     is_half_line,
@@ -29,15 +27,14 @@ from stream_devig.pricing.margins import method_code
 from stream_devig.pricing.markets import (
     DOUBLE_CHANCE,
     MATCH_RESULT,
-    OTHER_SCORE_CODE,
     pack,
 )
 from stream_devig.pricing.model import DixonColes, check_score
-from stream_devig.pricing.offers import INCOMPLETE, NO_PRICE, SUSPENDED, Offers
-from stream_devig.pricing.payoffs import ROW, count_legs, is_decided
-from stream_devig.pricing.rescue import rescue
-from stream_devig.pricing.solver import DETERMINED, FAILED, THIN, new_solver, place, solve
-from stream_devig.pricing.targets import new_reader, read_markets
+from stream_devig.pricing.offers import INCOMPLETE, MOST_OFFERS, NO_PRICE, SUSPENDED, Offer, Offers
+from stream_devig.pricing.payoffs import Row, aim, is_decided
+from stream_devig.pricing.solver import DETERMINED, FAILED, THIN, Solver, solve
+from stream_devig.pricing.targets import Reader, read_markets
+from stream_devig.records import Record, Table
 from stream_devig.settings import PRESETS, Loss, Preset, Settings, Weighting
 
 AnyMarket: TypeAlias = Market | FairMarket | Mapping[str, Any]
@@ -47,9 +44,8 @@ Recipe: TypeAlias = tuple[int, int, int, bool, float]
 DISCARDED, RHO_OUT_OF_RANGE = DETERMINED + 1, DETERMINED + 2
 """Verdicts on a fit, beyond the solver's."""
 
-_USUAL_RMSE: Final = 0.02
-_DEFAULTS: Final = Settings()
-_RHO_PRIOR: Final = _DEFAULTS.rho_prior
+_RHO_PRIOR: Final = Settings().rho_prior
+_NO_DEADLINE: Final = 2**62
 _LEAST_PROBABILITY: Final = 1 / limits.ODDS
 
 
@@ -66,13 +62,19 @@ class Undetermined(FitError):
     """The markets are too few, as opposed to at odds with the model."""
 
 
+class Scratch(Record):
+    reader: Reader
+    solver: Solver
+    offers: Annotated[Table[Offer], MOST_OFFERS]
+    rows: Annotated[Table[Row], MOST_OFFERS]
+
+
 class Workspace(threading.local):
     def __init__(self) -> None:
-        self.offers = Offers()
-        self.rows = np.zeros(len(self.offers.array), ROW)
-        self.reader = new_reader("shin", 0.0, math.inf)
-        self.solver = new_solver(_RHO_PRIOR, tolerance=1e-9)
-        self.arrays = self.reader, self.solver, self.offers.array, self.rows
+        self.scratch = Scratch.table(1)
+        scratch = self.scratch[0]
+        scratch.reader.max_book, scratch.solver.tolerance = math.inf, 1e-9
+        self.offers = Offers(scratch.offers)
 
 
 workspace: Final = Workspace()
@@ -116,7 +118,7 @@ def _recipe(method: str | None, weighting: str, loss: str, preset: str, rho: Any
         if value not in known:
             raise InputError(f"unknown {name} {value!r}: use one of {', '.join(known)}")
     return (
-        method_code(PRESETS[preset].get("method", _DEFAULTS.method) if method is None else method),
+        method_code(PRESETS[preset] if method is None else method),
         WEIGHTINGS.index(weighting),
         LOSSES.index(loss),
         preset == "paper",
@@ -128,13 +130,10 @@ def fit_with(recipe: Recipe, markets: Iterable[AnyMarket], score: tuple[int, int
     if isinstance(markets, str | bytes | Mapping) or not isinstance(markets, Iterable):
         raise InputError("pass a list of markets, such as an update's `markets`")
     work = workspace
-    count = work.offers.load(map(_as_odds, markets))
+    count = work.offers.load(map(_as_odds, markets), 0)
     if work.offers.refusal:
         raise work.offers.refusal
-    found = fit_offers(*work.arrays, count, recipe, *score, 0.0, 0.0, 0.0)
-    if found[0] == FAILED and (start := rescue(work.solver, work.rows, found[1])):
-        found = fit_offers(*work.arrays, count, recipe, *score, *start)
-    verdict, lines, home, away, rho, rmse = found
+    verdict, lines, home, away, rho, rmse = fit_offers(work.scratch, count, recipe, score)
     if verdict not in (DETERMINED, THIN):
         raise failure(verdict, rho, rmse)
     status = "priced" if verdict == DETERMINED else "thin"
@@ -146,7 +145,7 @@ def failure(verdict: int, rho: float, rmse: float) -> FitError:
         return FitError("no Dixon-Coles model fits these markets")
     if verdict == DISCARDED:
         return FitError(
-            f"the paper's recipe discards this match: its RMSE of {rmse:.4f} is over {DISCARD_RMSE}"
+            f"the paper's recipe discards this match: its RMSE of {rmse:.4f} is over {policy.PAPER_DISCARD_RMSE}"
         )
     if verdict == RHO_OUT_OF_RANGE:
         return FitError(
@@ -178,24 +177,15 @@ def _inverse(selection: str, probability: Any) -> float:
 
 @compiled
 def fit_offers(
-    readers: Records,
-    solvers: Records,
-    offers: Records,
-    rows: Records,
-    count: int,
-    recipe: Recipe,
-    home_goals: int,
-    away_goals: int,
-    home: float,
-    away: float,
-    rho: float,
+    scratches: Table[Scratch], count: int, recipe: Recipe, score: tuple[int, int]
 ) -> tuple[int, int, float, float, float, float]:
-    """The verdict, lines, model and RMSE, from the given model or, if `home` is 0, from cold."""
-    reader, solver = readers[0], solvers[0]
+    """The verdict, lines, model and RMSE of the first `count` offers."""
+    scratch = scratches[0]
+    reader, solver, offers = scratch.reader, scratch.solver, scratch.offers[:count]
     reader.method, solver.weighting, solver.loss, paper, held_rho = recipe
     solver.hold_rho = not math.isnan(held_rho)
-    solver.rho_prior = held_rho if solver.hold_rho else _RHO_PRIOR
-    read_markets(reader, offers, count)
+    solver.prior.rho = held_rho if solver.hold_rho else _RHO_PRIOR
+    read_markets(reader, offers)
     first, result, chance = 0, -1, -1
     while first < count:
         offer = offers[first]
@@ -207,27 +197,22 @@ def fit_offers(
                 result = chance = -1
         first += offer.span
     lines = 0
-    for index in range(count):
-        offer, row = offers[index], rows[lines]
+    for offer in offers:
         if not (
             offer.flags & (SUSPENDED | INCOMPLETE | NO_PRICE)
-            or offer.code == OTHER_SCORE_CODE
-            or is_decided(offer.code, home_goals, away_goals)
+            or is_decided(offer.code, score[0], score[1])
             or (paper and not is_half_line(offer.code))
         ):
-            row.code, row.legs, row.weight = offer.code, count_legs(offer.code), 1.0
-            for leg in range(row.legs):
-                row.target[leg] = offer.target[leg]
+            aim(scratch.rows[lines], offer.code, offer.target)
             lines += 1
-    solver.home_goals, solver.away_goals, solver.home = home_goals, away_goals, 0.0
-    if home:
-        place(solver, home, away, rho)
-    verdict = solve(solver, rows, lines, _USUAL_RMSE)
+    solver.home_goals, solver.away_goals = score
+    solver.home, solver.steps, solver.deadline = 0.0, 0, _NO_DEADLINE
+    verdict = solve(solver, scratch.rows[:lines], policy.LIBRARY_RESTART_RMSE)
     if verdict >= THIN:
-        refine(solver, rows, lines, verdict == DETERMINED)
+        refine(solver, scratch.rows[:lines], verdict == DETERMINED)
         if solver.hold_rho and solver.rho != held_rho:
             verdict = RHO_OUT_OF_RANGE
-        elif paper and solver.rmse > DISCARD_RMSE:
+        elif paper and solver.rmse > policy.PAPER_DISCARD_RMSE:
             verdict = DISCARDED
         elif max(solver.home, solver.away) >= MAX_RATE:
             verdict = FAILED

@@ -9,7 +9,8 @@ import math
 from typing import Final
 
 from stream_devig.errors import InputError
-from stream_devig.jit import Floats, inline, inner
+from stream_devig.jit import inline, inner
+from stream_devig.records import Table
 
 METHODS: Final = (
     "naive",
@@ -59,14 +60,14 @@ def method_code(name: str) -> int:
 
 @inner
 def remove_margin(
-    method: int, implied: Floats, count: int, winners: int, fair: Floats
+    method: int, implied: Table[float], winners: int, fair: Table[float]
 ) -> tuple[bool, float]:
-    """Set `fair[:count]` to sum to `winners`.
+    """Set as many of `fair` as there are `implied`, to sum to `winners`.
 
     Returns whether the method has a valid answer, and its parameter, or NaN if it has none.
     A two-outcome method gives way to Shin's on a wider market.
     """
-    book = 0.0
+    count, book = len(implied), 0.0
     for i in range(count):
         book += implied[i]
     if method >= TWO_OUTCOME and count > 2:
@@ -76,7 +77,7 @@ def remove_margin(
         fair[0] = _first_of_two(method, implied[0], implied[1])
         fair[1] = 1.0 - fair[0]
     elif method >= POWER and not (method == SHIN and count == winners + 1):
-        parameter = _solve(method, implied, count, winners, book, fair)
+        parameter = _solve(method, implied, winners, book, fair)
     else:
         # Where only one outcome loses, Shin's method is the additive one.
         spread = 0.0
@@ -129,10 +130,10 @@ def _first_of_two(method: int, first: float, second: float) -> float:
 
 @inner
 def _solve(
-    method: int, implied: Floats, count: int, winners: int, book: float, fair: Floats
+    method: int, implied: Table[float], winners: int, book: float, fair: Table[float]
 ) -> float:
     """Newton's method on the parameter, which lowers every probability as it rises."""
-    x, low, high = 1.0, 0.0, math.inf
+    count, x, low, high = len(implied), 1.0, 0.0, math.inf
     if method == SHIN:  # z, the share of informed money, is negative on an underround
         x, low, high = 0.0, -math.inf, 1.0
     elif method == JSD:  # the signed root of the divergence

@@ -67,6 +67,23 @@ unpack: Final = inline(decode)
 
 
 @inline
+def count_winners(code: int) -> int:
+    return 2 if unpack(code)[0] == DOUBLE_CHANCE else 1
+
+
+@inline
+def is_on_result(code: int) -> bool:
+    """Whether the line settles on the goal difference, and not on the number of goals."""
+    return unpack(code)[0] <= HANDICAP
+
+
+@inline
+def is_total(code: int) -> bool:
+    """Whether the line is on how many goals there are, which BTTS is not quite."""
+    return unpack(code)[0] > BTTS
+
+
+@inline
 def is_sided(code: int) -> bool:
     """Whether the line tells the teams apart. Totals and BTTS are the same with them exchanged."""
     return unpack(code)[0] != TOTAL and unpack(code)[0] != BTTS
@@ -118,6 +135,20 @@ def describe(code: int) -> tuple[str, float | None, tuple[str, ...]]:
         score = "other" if value == OTHER_SCORE else "{}-{}".format(*divmod(value, SCORE_BASE))
         return name, None, (score,)
     return name, value / 4 if market in HANDICAPS + TOTALS else None, SELECTIONS[name]
+
+
+def encode_score(score: tuple[int, int]) -> int:
+    """A score as one number above 0, which stands for none."""
+    return 1 + score[0] * SCORE_BASE + score[1]
+
+
+def decode_score(score: int) -> tuple[int, int]:
+    """The score of that number, and 0-0 for none."""
+    return max(score - 1, 0) // SCORE_BASE, max(score - 1, 0) % SCORE_BASE
+
+
+pack_score: Final = inline(encode_score)
+unpack_score: Final = inline(decode_score)
 
 
 def restate(code: int, from_score: tuple[int, int]) -> int:

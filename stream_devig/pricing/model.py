@@ -10,9 +10,10 @@ from msgspec import Struct, structs
 
 from stream_devig import limits
 from stream_devig.errors import InputError
-from stream_devig.jit import Floats, Record, Records, compiled, inline, inner
+from stream_devig.jit import compiled, inline, inner
 from stream_devig.messages import FairMarket
-from stream_devig.pricing.distribution import MAX_RATE, MIN_RATE, rho_range
+from stream_devig.pricing.algebra import Vector
+from stream_devig.pricing.distribution import MAX_RATE, MIN_RATE, Distribution, rho_range
 from stream_devig.pricing.markets import (
     CORRECT_SCORE,
     FIRST_SCORE_CODE,
@@ -25,8 +26,9 @@ from stream_devig.pricing.markets import (
     score_code,
     unpack,
 )
-from stream_devig.pricing.payoffs import ROW, count_legs, price_rows
-from stream_devig.pricing.solver import SOLVER, place
+from stream_devig.pricing.payoffs import Row, count_legs, price_rows
+from stream_devig.pricing.solver import place
+from stream_devig.records import Array, Floats, Table, as_array
 
 _GOALS: Final = range(limits.GOALS + 1)
 _USUAL_SCORES: Final = 6  # a correct-score market lists up to this many more goals a side
@@ -111,7 +113,7 @@ class DixonColes(Struct, frozen=True):
         """A coded line's probabilities, and the share of a stake that is not pushed."""
         rows = _rows([code])
         fair = _price(self, rows, score)[0, : len(describe(code)[2])]
-        return fair.tolist(), float(rows["stake"][0])
+        return fair.tolist(), float(rows[0].stake)
 
     def grid(self, max_goals: int = 15) -> Floats:
         """The probability of each score up to `max_goals` a side, indexed [home, away]."""
@@ -147,34 +149,31 @@ def check_score(score: tuple[int, int]) -> tuple[int, int]:
     return int(score[0]), int(score[1])
 
 
-def _rows(codes: Sequence[int] | Records) -> Records:
-    rows = np.zeros(len(codes), ROW)
-    rows["code"] = codes
+def _rows(codes: Sequence[int] | Array) -> Table[Row]:
+    rows = Row.table(len(codes))
+    as_array(rows)["code"] = codes
     return rows
 
 
-def _price(model: DixonColes, rows: Records, score: tuple[int, int]) -> Floats:
+def _price(model: DixonColes, rows: Table[Row], score: tuple[int, int]) -> Floats:
     out = np.zeros((len(rows), 3))
     rates = float(model.lambda_home), float(model.lambda_away), float(model.rho)
-    _price_at(np.empty(1, SOLVER), rows, *rates, *check_score(score), out)
+    _price_at(Distribution.table(1), rows, rates, check_score(score), out)
     return out
 
 
 @compiled
 def _price_at(
-    solvers: Records,
-    rows: Records,
-    home: float,
-    away: float,
-    rho: float,
-    home_goals: int,
-    away_goals: int,
+    scratch: Table[Distribution],
+    rows: Table[Row],
+    rates: Vector,
+    score: tuple[int, int],
     out: Floats,
 ) -> None:
-    solver = solvers[0]
-    solver.home_goals, solver.away_goals = home_goals, away_goals
-    place(solver, home, away, rho)
-    price_selections(solver, rows, len(rows))
+    model = scratch[0]
+    model.home_goals, model.away_goals = score
+    place(model, rates)
+    price_selections(model, rows)
     for index in range(len(rows)):
         for leg in range(count_selections(rows[index].code)):
             out[index, leg] = rows[index].fair[leg]
@@ -186,18 +185,18 @@ def count_selections(code: int) -> int:
 
 
 @inner
-def price_selections(model: Record, rows: Records, count: int) -> None:
+def price_selections(model: Distribution, rows: Table[Row]) -> None:
     """Price the rows for publishing: both sides of a two-way line, and `other` after its scores."""
-    price_rows(model, rows, count)
+    price_rows(model, rows)
     listed = 0.0
-    for index in range(count):
-        fair = rows[index].fair
-        market, value = unpack(rows[index].code)
+    for row in rows:
+        fair = row.fair
+        market, value = unpack(row.code)
         if market == CORRECT_SCORE:
             if value == OTHER_SCORE:
                 fair[0] = 1.0 - listed
             listed += fair[0]
-        elif count_legs(rows[index].code) == 1:
+        elif count_legs(row.code) == 1:
             fair[1] = 1.0 - fair[0]
         for leg in range(3):
             fair[leg] = min(max(fair[leg], 0.0), 1.0)

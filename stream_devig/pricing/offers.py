@@ -10,54 +10,61 @@ import numpy as np
 from stream_devig import limits
 from stream_devig.decoding import UnreadableMarket
 from stream_devig.errors import Refused
-from stream_devig.jit import layout
 from stream_devig.messages import FULL_TIME, Market
 from stream_devig.pricing.markets import (
     FIRST_SCORE_CODE,
-    SCORE_BASE,
     describe,
+    encode_score,
     line_code,
     restate,
     score_code,
 )
+from stream_devig.records import Int16, Int32, Record, Table, Triple, as_array
 
 # Flags of an offer. The last three are set by `targets.read_markets`.
 SUSPENDED, TRADED, EXCHANGE, INCOMPLETE, BAD_MARGIN, NO_PRICE = (1 << bit for bit in range(6))
 
-OFFER: Final = layout(
-    key="i4",  # the line as quoted
-    code="i4",  # the same, counted from 0-0
-    basis="i4",  # 0, or 1 + the packed `from_score` that it was quoted from
-    flags="i2",
-    span="i2",  # offers in this market: 1, except for a correct score, which has one a selection
-    odds=("f8", 3),  # 0 where not quoted
-    lay=("f8", 3),
-    target=("f8", 3),
-    margin="f8",
-)
+
+class Offer(Record):
+    key: Int32
+    """The line as quoted."""
+    code: Int32
+    """The same, counted from 0-0."""
+    basis: Int32
+    """The encoded `from_score` that it was quoted from, or 0."""
+    flags: Int16
+    span: Int16
+    """Offers in this market: 1, except for a correct score, which has one a selection."""
+    odds: Triple
+    """0 where not quoted."""
+    lay: Triple
+    target: Triple
+    margin: float
+
+
 _write: Final = struct.Struct("=3i2h6d").pack_into
-_SIZE: Final = OFFER.itemsize
+_SIZE: Final = Offer.layout.itemsize
 _MAX_ODDS: Final = limits.ODDS
-_CAPACITY: Final = limits.MARKETS_PER_UPDATE + limits.SCORES_PER_MARKET
+MOST_OFFERS: Final = limits.MARKETS_PER_UPDATE + limits.SCORES_PER_MARKET
+"""Of one update."""
 _MOST_REASONS: Final = 5
 
 
 class Offers:
-    """A reusable buffer of one update's full-time markets."""
+    """Writes updates' full-time markets into a table."""
 
-    __slots__ = ("_buffer", "array", "other_periods", "refusal")
+    __slots__ = ("_buffer", "other_periods", "refusal")
 
-    def __init__(self) -> None:
-        self.array = np.zeros(_CAPACITY, OFFER)
-        self._buffer = self.array.view(np.uint8).data
+    def __init__(self, table: Table[Offer]) -> None:
+        self._buffer = as_array(table).view(np.uint8).data
         self.other_periods = 0
         """A running count of the markets left out for their period."""
         self.refusal: Refused | None = None
         """Why some markets of the last `load` were left out."""
 
-    def load(self, markets: Iterable[Market]) -> int:
-        """Replace the contents, and return the number of offers."""
-        count, buffer = 0, self._buffer
+    def load(self, markets: Iterable[Market], start: int) -> int:
+        """Write from `start`, which must leave room for MOST_OFFERS, and return the end."""
+        count, buffer = start, self._buffer
         refusals: tuple[Refused, ...] = ()
         for market in markets:
             try:
@@ -66,13 +73,13 @@ class Offers:
                     continue
                 if type(market) is UnreadableMarket:
                     raise Refused("bad_field", f"unreadable market: {market.reason}")
-                if count >= limits.MARKETS_PER_UPDATE:
+                if count - start >= limits.MARKETS_PER_UPDATE:
                     raise _too_many()
                 key, selections = _line(market.market, market.line)
                 code, basis = key, 0
                 if market.from_score is not None:
                     code = restate(key, market.from_score)
-                    basis = 1 + market.from_score[0] * SCORE_BASE + market.from_score[1]
+                    basis = encode_score(market.from_score)
                 flags = TRADED if market.traded else 0
                 x = y = z = 0.0
                 if market.suspended:

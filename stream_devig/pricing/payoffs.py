@@ -5,14 +5,16 @@ first selection, which the second mirrors. Where a bet can push, its probability
 break-even one, win / (win + lose).
 """
 
-from typing import Final
+from typing import Annotated, Final
 
-from stream_devig.jit import Record, Records, inline, inner, layout
+from stream_devig.jit import inline, inner
+from stream_devig.pricing.algebra import Vector
 from stream_devig.pricing.distribution import (
     AWAY_GOALS,
     DIFFERENCE,
     HOME_GOALS,
     TOTAL_GOALS,
+    Distribution,
     at_least,
     tabulate,
 )
@@ -29,16 +31,20 @@ from stream_devig.pricing.markets import (
     TOTAL,
     unpack,
 )
+from stream_devig.records import Record, Table, Triple
 
-ROW: Final = layout(
-    code="i8",
-    legs="i8",
-    weight="f8",
-    target=("f8", 3),
-    fair=("f8", 3),
-    slope=("f8", (3, 3)),  # of each leg, by the log of each rate and by rho
-    stake="f8",  # the share of a stake that is not pushed
-)
+
+class Row(Record):
+    code: int
+    legs: int
+    weight: float
+    target: Triple
+    fair: Triple
+    slope: Annotated[Table[float], 3, 3]
+    """Of each leg, by the log of each rate and by rho."""
+    stake: float
+    """The share of a stake that is not pushed."""
+
 
 _Term = tuple[float, float, float, float]
 
@@ -46,6 +52,28 @@ _Term = tuple[float, float, float, float]
 @inline
 def count_legs(code: int) -> int:
     return 3 if unpack(code)[0] <= EUROPEAN_HANDICAP else 1
+
+
+@inline
+def aim(row: Row, code: int, target: Table[float]) -> None:
+    """Make the row this line, with these probabilities to fit and a weight of 1."""
+    row.code, row.legs, row.weight = code, count_legs(code), 1.0
+    row.target[0], row.target[1], row.target[2] = target[0], target[1], target[2]
+
+
+@inline
+def miss_of(row: Row) -> float:
+    """How far the row's worst leg is from fair."""
+    worst = 0.0
+    for leg in range(row.legs):
+        worst = max(worst, abs(row.target[leg] - row.fair[leg]))
+    return worst
+
+
+@inline
+def slope_of(row: Row, leg: int) -> Vector:
+    slope = row.slope
+    return slope[leg, 0], slope[leg, 1], slope[leg, 2]
 
 
 @inline
@@ -72,12 +100,11 @@ def is_decided(code: int, home_goals: int, away_goals: int) -> bool:
 
 
 @inner
-def price_rows(model: Record, rows: Records, count: int) -> None:
-    """Set `fair`, `slope` and `stake` of the first `count` rows, given the model's score."""
+def price_rows(model: Distribution, rows: Table[Row]) -> None:
+    """Set each row's `fair`, `slope` and `stake`, given the model's score."""
     tabulate(model)
     lead = model.home_goals - model.away_goals
-    for index in range(count):
-        row = rows[index]
+    for row in rows:
         market, value = unpack(row.code)
         row.stake = 1.0
         if market <= EUROPEAN_HANDICAP:
@@ -99,7 +126,7 @@ def price_rows(model: Record, rows: Records, count: int) -> None:
 
 
 @inline
-def _corrected(model: Record, term: _Term) -> _Term:
+def _corrected(model: Distribution, term: _Term) -> _Term:
     """Add the multiple of k, and restate the derivatives by log rates and rho."""
     value, by_home, by_away, multiple = term
     k = multiple * model.k
@@ -117,7 +144,7 @@ def _mix(a: float, x: _Term, b: float, y: _Term) -> _Term:
 
 
 @inline
-def _put(row: Record, leg: int, term: _Term) -> None:
+def _put(row: Row, leg: int, term: _Term) -> None:
     row.fair[leg] = term[0]
     slope = row.slope
     slope[leg, 0], slope[leg, 1], slope[leg, 2] = term[1], term[2], term[3]
@@ -127,7 +154,7 @@ _SURE: Final = (1.0, 0.0, 0.0, 0.0)
 
 
 @inline
-def _three_way(model: Record, row: Record, level: int, double_chance: bool) -> None:
+def _three_way(model: Distribution, row: Row, level: int, double_chance: bool) -> None:
     home = _corrected(model, at_least(model, DIFFERENCE, level + 1))
     home_or_draw = _corrected(model, at_least(model, DIFFERENCE, level))
     draw = _mix(1.0, home_or_draw, -1.0, home)
@@ -137,7 +164,7 @@ def _three_way(model: Record, row: Record, level: int, double_chance: bool) -> N
 
 
 @inline
-def _asian(model: Record, row: Record, variable: int, quarters: int) -> None:
+def _asian(model: Distribution, row: Row, variable: int, quarters: int) -> None:
     """A bet that `variable` exceeds `quarters` / 4. A quarter line is half on each neighbour."""
     whole, part = quarters // 4, quarters % 4
     win = _corrected(model, at_least(model, variable, whole + 1))
@@ -159,14 +186,14 @@ def _asian(model: Record, row: Record, variable: int, quarters: int) -> None:
 
 
 @inline
-def _both_score(model: Record, row: Record) -> None:
+def _both_score(model: Distribution, row: Row) -> None:
     home = at_least(model, HOME_GOALS, 0 if model.home_goals else 1)
     away = at_least(model, AWAY_GOALS, 0 if model.away_goals else 1)
     _put_product(model, row, home, away, 0.0 if model.home_goals or model.away_goals else -1.0)
 
 
 @inline
-def _exact_score(model: Record, row: Record, score: int) -> None:
+def _exact_score(model: Distribution, row: Row, score: int) -> None:
     h, a = score // SCORE_BASE - model.home_goals, score % SCORE_BASE - model.away_goals
     home = _mix(1.0, at_least(model, HOME_GOALS, h), -1.0, at_least(model, HOME_GOALS, h + 1))
     away = _mix(1.0, at_least(model, AWAY_GOALS, a), -1.0, at_least(model, AWAY_GOALS, a + 1))
@@ -175,6 +202,6 @@ def _exact_score(model: Record, row: Record, score: int) -> None:
 
 
 @inline
-def _put_product(model: Record, row: Record, home: _Term, away: _Term, multiple: float) -> None:
+def _put_product(model: Distribution, row: Row, home: _Term, away: _Term, multiple: float) -> None:
     both = (home[0] * away[0], home[1] * away[0], home[0] * away[2], multiple)
     _put(row, 0, _corrected(model, both))

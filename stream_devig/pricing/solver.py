@@ -1,7 +1,8 @@
-"""Weighted least squares for the two rates and rho, by Gauss-Newton from the last solution.
+"""Weighted least squares for the parameter vector, by Gauss-Newton from the last solution.
 
-Steps are taken in the logs of the rates. Rho is free only where the rows determine it, and
-stays within its true range, which depends on the rates.
+The vector is the two rates and rho, and steps are taken in the logs of the rates. A parameter that
+the rows do not determine stays at its prior. Rho always has one, and stays within its true range.
+The rates have one only in play, as a belief about the total and the supremacy.
 """
 
 import math
@@ -9,211 +10,199 @@ from typing import Final
 
 import numpy as np
 
-from stream_devig.jit import Record, Records, inline, inner, layout
-from stream_devig.pricing.distribution import DISTRIBUTION, MAX_RATE, MIN_RATE, rho_bounds
-from stream_devig.pricing.markets import is_sided
-from stream_devig.pricing.payoffs import price_rows, selections_per_leg
+from stream_devig import policy
+from stream_devig.jit import inline, inner
+from stream_devig.pricing.algebra import (
+    NO_MATRIX,
+    NO_VECTOR,
+    Symmetric,
+    Vector,
+    add_leg,
+    dot,
+    invert,
+    times,
+)
+from stream_devig.pricing.distribution import MAX_RATE, MIN_RATE, Distribution, rho_bounds
+from stream_devig.pricing.markets import is_on_result, is_sided
+from stream_devig.pricing.payoffs import Row, price_rows, selections_per_leg, slope_of
+from stream_devig.records import Record, Table, Triple
 
 FAILED, UNDETERMINED, THIN, DETERMINED = range(4)
-"""What a solve found. THIN: the rows determine both rates, and rho is the prior."""
+"""What a solve found. THIN: some of the model is the prior's, not the rows'."""
 
-STARTS: Final = np.array([(1.4, 1.1), (3.0, 0.5), (0.5, 3.0), (0.2, 0.15), (4.0, 4.0)])
-_MOST_STEPS: Final = 60
-# Rho is free if noise in the prices reaches k at most this many times magnified,
-_MAGNIFICATION: Final = 5.0
-# and if its standard error is within this. With a minute left, k is tiny whatever rho is.
-_RHO_ERROR: Final = 1.0
-_ROUNDING: Final = 0.002  # the noise in odds that are fitted exactly, for want of spare rows
+_STARTS: Final = np.array([(1.4, 1.1), (3.0, 0.5), (0.5, 3.0), (0.2, 0.15), (4.0, 4.0)])
 
-SOLVER: Final = layout(
-    **DISTRIBUTION,
-    rho_prior="f8",
-    hold_rho="?",
-    tolerance="f8",  # stop when a step moves prices by less than this
-    weighting="i8",  # these two are for `family.refine`
-    loss="i8",
+
+class Prior(Record):
+    total: float
+    """The log of the two rates' sum."""
+    supremacy: float
+    """Half the log of their ratio."""
+    rho: float
+    spread: Triple
+    """The standard deviation of each, or zeros where only rho has a prior."""
+
+
+class Solver(Distribution):
+    prior: Prior
+    hold_rho: bool
+    tolerance: float
+    """Stop when a step moves prices by less than this."""
+    deadline: int
+    """Start nothing new once `steps` has reached this."""
+    weighting: int
+    loss: int
     # About the last solution:
-    rmse="f8",
-    mean_weight="f8",
-    home_spread="f8",  # the standard error of each rate, per unit of noise in a price
-    away_spread="f8",
+    rmse: float
+    mean_weight: float
+    pull: Triple
+    """The weight that each prior had, beside the rows'."""
+    home_spread: float
+    """The standard error of the rate, for each unit of noise in a price."""
+    away_spread: float
     # Running counts, which the caller may reset:
-    steps="i8",
-    restarts="i8",
-)
-
-Symmetric = tuple[float, float, float, float, float, float]
-"""A 3 x 3 matrix, as its entries 00, 01, 02, 11, 12 and 22."""
-Vector = tuple[float, float, float]
-NO_MATRIX: Final = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-NO_VECTOR: Final = (0.0, 0.0, 0.0)
-
-
-def new_solver(rho_prior: float, tolerance: float) -> Records:
-    solver = np.zeros(1, SOLVER)
-    solver["rho_prior"], solver["tolerance"] = rho_prior, tolerance
-    return solver
+    steps: int
+    restarts: int
+    rescues: int
 
 
 @inline
-def place(solver: Record, home: float, away: float, rho: float) -> None:
+def place(solver: Distribution, model: Vector) -> None:
     """Move to the nearest valid model."""
-    solver.home = min(max(home, MIN_RATE), MAX_RATE)
-    solver.away = min(max(away, MIN_RATE), MAX_RATE)
+    solver.home = min(max(model[0], MIN_RATE), MAX_RATE)
+    solver.away = min(max(model[1], MIN_RATE), MAX_RATE)
     lowest, highest = rho_bounds(solver.home, solver.away)
-    solver.rho = min(max(rho, lowest), highest)
+    solver.rho = min(max(model[2], lowest), highest)
 
 
 @inline
-def slope_of(row: Record, leg: int) -> Vector:
-    slope = row.slope
-    return slope[leg, 0], slope[leg, 1], slope[leg, 2]
+def position(solver: Distribution) -> Vector:
+    return solver.home, solver.away, solver.rho
 
 
 @inline
-def add_leg(
-    h: Symmetric, g: Vector, s: Vector, weight: float, miss: float
-) -> tuple[Symmetric, Vector]:
-    """The normal equations with one more leg, of slope `s`, whose target is `miss` above fair."""
-    a, b, c = weight * s[0], weight * s[1], weight * s[2]
-    return (
-        (
-            h[0] + a * s[0],
-            h[1] + a * s[1],
-            h[2] + a * s[2],
-            h[3] + b * s[1],
-            h[4] + b * s[2],
-            h[5] + c * s[2],
-        ),
-        (g[0] + a * miss, g[1] + b * miss, g[2] + c * miss),
-    )
+def as_rates(total: float, supremacy: float, rho: float) -> Vector:
+    """The model with this log total and supremacy."""
+    home_share = 1.0 / (1.0 + math.exp(-2.0 * supremacy))
+    return math.exp(total) * home_share, math.exp(total) * (1.0 - home_share), rho
 
 
 @inline
-def invert(h: Symmetric) -> Symmetric:
-    a, b, c = h[3] * h[5] - h[4] * h[4], h[2] * h[4] - h[1] * h[5], h[1] * h[4] - h[2] * h[3]
-    scale = 1.0 / (h[0] * a + h[1] * b + h[2] * c)
-    return (
-        a * scale,
-        b * scale,
-        c * scale,
-        (h[0] * h[5] - h[2] * h[2]) * scale,
-        (h[1] * h[2] - h[0] * h[4]) * scale,
-        (h[0] * h[3] - h[1] * h[1]) * scale,
-    )
-
-
-@inline
-def times(h: Symmetric, v: Vector) -> Vector:
-    return (
-        h[0] * v[0] + h[1] * v[1] + h[2] * v[2],
-        h[1] * v[0] + h[3] * v[1] + h[4] * v[2],
-        h[2] * v[0] + h[4] * v[1] + h[5] * v[2],
-    )
-
-
-@inline
-def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+def as_strengths(model: Vector) -> Vector:
+    """A model's log total, supremacy and rho."""
+    return math.log(model[0] + model[1]), 0.5 * math.log(model[0] / model[1]), model[2]
 
 
 @inner
-def solve(solver: Record, rows: Records, count: int, usual_rmse: float) -> int:
+def solve(solver: Solver, rows: Table[Row], usual_rmse: float) -> int:
     """Fit the rows that have weight, from the solver's model or, if `home` is 0, from cold.
 
     On failure, or with an RMSE above `usual_rmse`, other starting points are tried too (with an
-    infinite one, never). Unless the verdict is FAILED or UNDETERMINED, every row is
-    left priced at the solution.
+    infinite one, never). Unless the verdict is FAILED or UNDETERMINED, every row is left priced at
+    the solution.
     """
-    weight, selections, freedom, sided = 0.0, 0.0, 0, False
-    for index in range(count):
-        row = rows[index]
+    weight, selections, freedom, sided, on_goals = 0.0, 0.0, 0, False, False
+    for row in rows:
         if row.weight > 0.0:
             weight += row.weight * row.legs * selections_per_leg(row.code)
             selections += row.legs * selections_per_leg(row.code)
             freedom += (row.legs + 1) // 2
-            sided = sided or is_sided(row.code)
+            sided, on_goals = sided or is_sided(row.code), on_goals or not is_on_result(row.code)
+    prior = solver.prior
+    has_prior = prior.spread[0] > 0.0
     solver.rmse = 0.0
-    if freedom < 2:
+    if freedom < (1 if has_prior else 2):
         return UNDETERMINED
     solver.mean_weight = weight / selections
     if solver.home == 0.0:
-        place(solver, STARTS[0, 0], STARTS[0, 1], solver.rho_prior)
+        cold = _STARTS[0, 0], _STARTS[0, 1], prior.rho
+        place(solver, as_rates(prior.total, prior.supremacy, prior.rho) if has_prior else cold)
 
-    best, best_rmse = (solver.home, solver.away, solver.rho), math.inf
-    verdict = FAILED
-    for attempt in range(len(STARTS) + 2):
-        if attempt > len(STARTS):
-            place(solver, best[0], best[1], best[2])
-        elif attempt > 0:
-            place(solver, STARTS[attempt - 1, 0], STARTS[attempt - 1, 1], solver.rho_prior)
-        verdict = _descend(solver, rows, count, weight, freedom, sided)
-        if verdict != FAILED and solver.rmse < best_rmse:
-            best, best_rmse = (solver.home, solver.away, solver.rho), solver.rmse
-        if attempt == 0:
-            if best_rmse <= usual_rmse:
+    shape = weight, freedom, sided, on_goals
+    verdict = first = _descend(solver, rows, shape)
+    best, best_rmse = position(solver), math.inf if first == FAILED else solver.rmse
+    if best_rmse > usual_rmse and solver.steps < solver.deadline:
+        solver.restarts += 1
+        for attempt in range(len(_STARTS)):
+            place(solver, (_STARTS[attempt, 0], _STARTS[attempt, 1], prior.rho))
+            if _descend(solver, rows, shape) != FAILED and solver.rmse < best_rmse:
+                best, best_rmse = position(solver), solver.rmse
+            if solver.steps >= solver.deadline:
                 break
-            solver.restarts += 1
+        place(solver, best)
+        verdict = _descend(solver, rows, shape)
+        solver.rescues += first == FAILED and verdict != FAILED
     # No Jacobian shows that the teams could be exchanged.
-    return verdict if sided or verdict == FAILED else UNDETERMINED
+    return verdict if sided or has_prior or verdict == FAILED else UNDETERMINED
 
 
 @inner
-def _descend(
-    solver: Record, rows: Records, count: int, weight: float, freedom: int, sided: bool
-) -> int:
-    may_free = not solver.hold_rho
-    free = may_free
+def _descend(solver: Solver, rows: Table[Row], shape: tuple[float, int, bool, bool]) -> int:
+    """`shape` is the rows' weight and freedom, and whether any is sided, and any on goals."""
+    weight, freedom, sided, on_goals = shape
+    may_free = not solver.hold_rho and freedom > 2
     enough = solver.tolerance**2 * weight
     # With no sided row the Jacobian is singular at equal rates, so steps there need damping.
-    ridge = (1e-18 if sided else 1e-3) * weight
-    origin, step, length = (solver.home, solver.away, solver.rho), NO_VECTOR, 1.0
-    cost, fresh, changes = math.inf, True, 0
-    for _ in range(_MOST_STEPS):
-        h, g, trial = _normal_equations(solver, rows, count)
+    ridge = (1e-18 if sided or solver.prior.spread[0] else 1e-3) * weight
+    origin, step, length = position(solver), NO_VECTOR, 1.0
+    cost, fresh, changes, free, pulls = math.inf, True, 0, True, NO_VECTOR
+    for _step in range(policy.STEPS_A_DESCENT):
+        shown, g, trial = _normal_equations(solver, rows)
         solver.steps += 1
         if fresh:
-            free = may_free and freedom > 2 and _shows_rho(solver, h, _MAGNIFICATION)
+            # What the rows determine is read at the start, and once more at the solution.
+            pulls = _pulls(solver, shown, freedom, on_goals)
+            solver.pull[0], solver.pull[1], solver.pull[2] = pulls
+            free = pulls != NO_VECTOR or (may_free and _shows_rho(solver, shown, math.inf))
             fresh = False
             if not free and _hold_rho(solver):
                 continue
+        h, g, penalty = add_prior(solver, shown, g)
+        trial += penalty
         if not trial <= cost and length > 1e-3:
             length *= 0.3
         else:
             stuck = not trial <= cost
-            origin, cost = (solver.home, solver.away, solver.rho), trial
+            origin, cost = position(solver), trial
             step = bounded_step(solver, h, g, free, ridge)
             gain = dot(step, g)
             if abs(gain) <= enough or (stuck and gain <= 1e-3 * cost):
                 solver.rmse = math.sqrt(max(cost - gain, 0.0) / weight)
-                noise = _ROUNDING if freedom == 3 else solver.rmse
-                shown = may_free and freedom > 2 and _shows_rho(solver, h, _MAGNIFICATION)
-                if free and not (
-                    shown and _shows_rho(solver, h, _RHO_ERROR * solver.k_per_rho / noise)
-                ):
-                    may_free = False
-                elif free or not shown or changes:
+                settled = changes > 0 or pulls == _pulls(solver, shown, freedom, on_goals)
+                if pulls == NO_VECTOR and free:
+                    noise = policy.ROUNDING if freedom == 3 else solver.rmse
+                    may_free = _shows_rho(solver, shown, solver.k_per_rho / noise)
+                    settled = settled and may_free
+                elif pulls == NO_VECTOR and may_free and not changes:
+                    settled = settled and not _shows_rho(solver, shown, math.inf)
+                if settled:
                     # A last step this small needs no pricing afresh, unless the prices hardly
                     # depend on it, and then it is not worth taking.
                     if not stuck and max(abs(step[0]), abs(step[1]), abs(step[2])) < 0.01:
                         advance(solver, origin, step, 1.0, free)
-                        _extrapolate(rows, count, step)
-                    return _verdict(solver, h, free, ridge)
+                        _extrapolate(rows, step)
+                    verdict = _verdict(solver, h, free, ridge)
+                    return verdict if pulls == NO_VECTOR else min(verdict, THIN)
                 cost, fresh, changes = math.inf, True, changes + 1
                 continue
             if stuck:
                 break
             length = 1.0 / max(1.0, abs(step[0]), abs(step[1]))
         advance(solver, origin, step, length, free)
-    return FAILED
+    if pulls == NO_VECTOR or not cost < math.inf:
+        return FAILED
+    # With a prior there is one minimum, and the steps have only stalled near it, on rho's bound.
+    place(solver, origin)
+    shown, g, _ = _normal_equations(solver, rows)
+    solver.rmse = math.sqrt(cost / weight)
+    return min(_verdict(solver, add_prior(solver, shown, g)[0], True, ridge), THIN)
 
 
 @inner
-def _normal_equations(solver: Record, rows: Records, count: int) -> tuple[Symmetric, Vector, float]:
-    price_rows(solver, rows, count)
+def _normal_equations(solver: Solver, rows: Table[Row]) -> tuple[Symmetric, Vector, float]:
+    price_rows(solver, rows)
     h, g, cost = NO_MATRIX, NO_VECTOR, 0.0
-    for index in range(count):
-        row = rows[index]
+    for row in rows:
         weight = row.weight * selections_per_leg(row.code)
         if weight > 0.0:
             for leg in range(row.legs):
@@ -224,34 +213,74 @@ def _normal_equations(solver: Record, rows: Records, count: int) -> tuple[Symmet
 
 
 @inline
-def _shows_rho(solver: Record, h: Symmetric, magnification: float) -> bool:
-    """Whether what the rates cannot explain of rho's effect pins k down this well."""
+def _prior_slope(solver: Solver, which: int) -> Vector:
+    if which == 0:
+        home_share = solver.home / (solver.home + solver.away)
+        return home_share, 1.0 - home_share, 0.0
+    return (0.5, -0.5, 0.0) if which == 1 else (0.0, 0.0, 1.0)
+
+
+@inner
+def _pulls(solver: Solver, h: Symmetric, freedom: int, on_goals: bool) -> Vector:
+    """The weight of each prior, or zeros if the rows pin all three down far more tightly."""
+    spread = solver.prior.spread
+    if not spread[0]:
+        return NO_VECTOR
+    noise = solver.mean_weight * policy.LIVE_NOISE**2
+    # Lines on the result say something of the total, but in play they say it wrongly.
+    determined, covariance = freedom > 2 and on_goals, invert(h)
+    for which in range(3):
+        slope = _prior_slope(solver, which)
+        variance = noise * dot(slope, times(covariance, slope))
+        determined = determined and 0.0 < variance < (policy.DETERMINED_SHARE * spread[which]) ** 2
+    if determined:
+        return NO_VECTOR
+    return noise / spread[0] ** 2, noise / spread[1] ** 2, noise / spread[2] ** 2
+
+
+@inner
+def add_prior(solver: Solver, h: Symmetric, g: Vector) -> tuple[Symmetric, Vector, float]:
+    """The normal equations with each prior as one more leg, and what those add to the cost."""
+    cost = 0.0
+    if solver.pull[0]:
+        here, prior = as_strengths(position(solver)), solver.prior
+        misses = prior.total - here[0], prior.supremacy - here[1], prior.rho - here[2]
+        for which in range(3):
+            h, g = add_leg(h, g, _prior_slope(solver, which), solver.pull[which], misses[which])
+            cost += solver.pull[which] * misses[which] ** 2
+    return h, g, cost
+
+
+@inline
+def _shows_rho(solver: Solver, h: Symmetric, magnification: float) -> bool:
+    """Whether the rows pin k down, with their noise magnified no more than this or the limit."""
     minor = h[0] * h[3] - h[1] * h[1]
     if not minor > 1e-12 * h[0] * h[3]:
         return False
     explained = (h[3] * h[2] * h[2] - 2.0 * h[1] * h[2] * h[4] + h[0] * h[4] * h[4]) / minor
-    return bool((h[5] - explained) * magnification**2 > solver.mean_weight * solver.k_per_rho**2)
+    allowed = min(magnification, policy.RHO_MAGNIFICATION)
+    return (h[5] - explained) * allowed**2 > solver.mean_weight * solver.k_per_rho**2
 
 
 @inline
-def _hold_rho(solver: Record) -> bool:
+def _hold_rho(solver: Solver) -> bool:
     """Put rho at the prior, and say whether that moved it."""
     before = solver.rho
-    place(solver, solver.home, solver.away, solver.rho_prior)
-    return bool(solver.rho != before)
+    place(solver, (solver.home, solver.away, solver.prior.rho))
+    return solver.rho != before
 
 
 @inline
-def advance(solver: Record, origin: Vector, step: Vector, length: float, free: bool) -> None:
-    rho = origin[2] + length * step[2] if free else solver.rho_prior
+def advance(solver: Solver, origin: Vector, step: Vector, length: float, free: bool) -> None:
+    rho = origin[2] + length * step[2] if free else solver.prior.rho
     home, away = origin[0] * math.exp(length * step[0]), origin[1] * math.exp(length * step[1])
-    place(solver, home, away, rho)
+    place(solver, (home, away, rho))
 
 
 @inner
-def bounded_step(solver: Record, h: Symmetric, g: Vector, free: bool, ridge: float) -> Vector:
+def bounded_step(solver: Solver, h: Symmetric, g: Vector, free: bool, ridge: float) -> Vector:
     """The Gauss-Newton step, along any bound that it would cross."""
-    home, away, rho = solver.home, solver.away, solver.rho
+    home, away, rho = position(solver)
     # A rate at its limit and pushed beyond is frozen, by making it too stiff to move.
     home_stuck = (home <= MIN_RATE and g[0] < 0.0) or (home >= MAX_RATE and g[0] > 0.0)
     away_stuck = (away <= MIN_RATE and g[1] < 0.0) or (away >= MAX_RATE and g[1] > 0.0)
@@ -259,7 +288,7 @@ def bounded_step(solver: Record, h: Symmetric, g: Vector, free: bool, ridge: flo
     h11 = 1e30 if away_stuck else h[3] * (1.0 + 1e-10) + ridge
 
     lowest, highest = rho_bounds(home, away)
-    wanted = solver.rho_prior
+    wanted = solver.prior.rho
     step = NO_VECTOR
     if free:
         step = times(invert((h00, h[1], h[2], h11, h[4], h[5])), g)
@@ -289,15 +318,14 @@ def bounded_step(solver: Record, h: Symmetric, g: Vector, free: bool, ridge: flo
 
 
 @inline
-def _extrapolate(rows: Records, count: int, step: Vector) -> None:
-    for index in range(count):
-        row = rows[index]
+def _extrapolate(rows: Table[Row], step: Vector) -> None:
+    for row in rows:
         for leg in range(row.legs):
             row.fair[leg] += dot(slope_of(row, leg), step)
 
 
 @inline
-def _verdict(solver: Record, h: Symmetric, free: bool, ridge: float) -> int:
+def _verdict(solver: Solver, h: Symmetric, free: bool, ridge: float) -> int:
     if not h[0] * h[3] - h[1] * h[1] > 1e-9 * h[0] * h[3] + ridge * (h[0] + h[3]):
         return UNDETERMINED
     covariance = invert(h if free else (h[0], h[1], 0.0, h[3], 0.0, 1.0))

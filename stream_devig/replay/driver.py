@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Final
 
 from stream_devig.engine.engine import Engine
-from stream_devig.engine.reports import ACCEPTED, Receipt
+from stream_devig.engine.reports import Receipt
+from stream_devig.errors import Refused
 from stream_devig.feeds.reader import Item, Record
 from stream_devig.messages import Rejected
 from stream_devig.replay.outputs import Sink
@@ -15,6 +16,7 @@ _EVICT_EVERY: Final = 4096
 _SNAPSHOTS_EVERY: Final = 128 * _EVICT_EVERY
 # The engine holds an evicted match's last snapshot until it is taken.
 _EVICTED_HELD: Final = 2000
+_UNREAD: Final = Refused("", "stands for an item that its reader has rejected")
 
 
 class Replay:
@@ -70,18 +72,17 @@ class Replay:
                     self._write_snapshots()
 
     def _apply(self, items: list[Item]) -> None:
-        apply, every_update = self._engine.apply, self._every_update
+        updates = [item.update if type(item) is Record else _UNREAD for item in items]
         self.summary.accepted += len(items)  # The rare other outcomes take theirs back.
-        for item in items:
-            if type(item) is not Record:
-                self.summary.accepted -= 1
-                self._reject(item)  # type: ignore[arg-type]
-                continue
-            receipt = apply(item.update)
-            if receipt is not ACCEPTED:
+        for index, receipt in self._engine.apply_all(updates, self._every_update).items():
+            item = items[index]
+            if isinstance(item, Record):
                 self._account(item, receipt)
-            if every_update:
-                self._write_snapshots()
+            else:
+                self.summary.accepted -= 1
+                self._reject(item)
+        if self._every_update:
+            self._write_snapshots()
 
     def _account(self, record: Record, receipt: Receipt) -> None:
         summary = self.summary

@@ -61,7 +61,7 @@ class Metrics:
                 "fits": "Model fits.",
                 "solver_steps": "Solver iterations.",
                 "solver_restarts": "Fits restarted from other points.",
-                "solver_rescues": "Fits handed to SciPy.",
+                "solver_rescues": "Failed fits that a restart made good.",
                 "solver_failures": "Fits that failed, and so gave no price.",
                 "other_period_markets": "Markets ignored as not being on full time.",
             }.items()

@@ -44,13 +44,16 @@ class Story:
         self.engine = sd.Engine(**settings)
         self.alerts = []
         self.refusals = []
+        self.snapshots = []
 
     def send(self, seconds, bookmaker=None, markets=None, match_id="m", **fields):
         """Returns the alerts that this update raised or cleared."""
         update = {"match_id": match_id, "ts": START + round(seconds * 1000), **fields}
         output = self.engine.process([update | {"bookmaker": bookmaker, "markets": markets}])
         self.alerts += output.alerts
+        self.snapshots += output.snapshots
         self.refusals += [refusal for _, refusal in output.refusals]
+        assert "internal_error" not in [refusal.code for refusal in self.refusals]
         return output.alerts
 
     def open_market(self, seconds=0, names="abc", model=MODEL, lines=LINES, score=(0, 0)):

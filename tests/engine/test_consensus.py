@@ -3,7 +3,7 @@
 import pytest
 
 import stream_devig as sd
-from stream_devig.engine import engine
+from stream_devig import policy
 from tests.engine.builders import LINES, MODEL, Story, book, named, nudged, only, swapped
 from tests.oracle import WIDE_BOOK
 
@@ -205,21 +205,17 @@ def test_the_papers_preset_discards_a_match_that_the_default_mends():
         assert named(story.alerts) == [("raised", "fit_residual", "a", "total", 3.5)]
 
 
-def test_a_failed_fit_goes_to_scipy_and_is_never_published(monkeypatch):
-    def run():
-        story = Story()
-        story.send(0, "a", book(margin=0))
-        # Checked input always has a minimum, so the failure has to be put there.
-        story.engine.held("m").quotes["target"][0] = float("nan")
-        story.send(1)
-        return story, story.engine.take_stats()
-
-    calls = []
-    rescue = engine.rescue
-    monkeypatch.setattr(engine, "rescue", lambda *args: calls.append(1) or rescue(*args))
-    story, stats = run()
+def test_a_failed_fit_is_never_published_and_its_work_is_bounded():
+    story = Story()
+    story.send(0, "a", book(margin=0))
+    story.engine.take_stats()
+    # Checked input always has a minimum, so the failure has to be put there.
+    story.engine.view("m")[0].quotes[0].target[0] = float("nan")
+    story.send(1)
+    stats = story.engine.take_stats()
     assert (story.snapshot.status, story.snapshot.markets) == ("suspect", [])
-    assert (len(calls), stats.solver_rescues, stats.solver_failures) == (1, 1, 1)
+    assert stats.solver_failures == 1
+    assert stats.solver_steps <= policy.STEPS_A_FIT + 2 * policy.STEPS_A_DESCENT
 
 
 def test_a_line_in_dispute_is_left_out_where_the_rest_still_give_a_price():

@@ -3,7 +3,10 @@
 import functools
 import itertools
 import math
+import os
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import msgspec
@@ -13,8 +16,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stream_devig as sd
-from stream_devig.engine import checkpoints
+from stream_devig.engine.checkpoints.tables import Stored, _describe, columns
 from stream_devig.errors import CheckpointError
+from stream_devig.pricing.margins import METHODS
 from stream_devig.simulator.feed import simulate
 from stream_devig.simulator.scenario import Scenario
 from tests.engine.builders import START, Story, book, shifted
@@ -106,23 +110,29 @@ def chaos(rng, count):
             {"score": [rng.randrange(3), rng.randrange(3)]},
             {"phase": rng.choice(("live", "prematch"))},
             {"kickoff": ts + rng.randrange(-60_000, 60_000)},
+            {"minute": rng.uniform(0, 100), "half": rng.choice((None, 1, 2))},
+            {"red_cards": [rng.randrange(2), rng.randrange(2)]},
+            {"phase": "ended"} if update["bookmaker"] and rng.random() < 0.2 else {},
+            {"markets": []},
         ]
-        yield update | {"markets": markets} | (rng.choice(news) if rng.random() < 0.15 else {})
+        yield update | {"markets": markets} | (rng.choice(news) if rng.random() < 0.25 else {})
 
 
-@settings(max_examples=60)
-@given(seeds)
-def test_whatever_comes_prices_are_coherent_and_alerts_pair_up(seed):
+@settings(max_examples=300)
+@given(seeds, st.sampled_from(METHODS), st.sampled_from(["default"] * 3 + ["paper"]))
+def test_whatever_comes_prices_are_coherent_and_alerts_pair_up(seed, method, preset):
     ending = {"match_id": "m", "ts": START * 2, "phase": "ended"}
     log = [*chaos(random.Random(seed), 120), ending]
-    output = sd.Engine().process(log, every_update=True)
+    output = sd.Engine(method=method, preset=preset).process(log, every_update=True)
+    assert "internal_error" not in [refusal.code for _, refusal in output.refusals]
     for snapshot in output.snapshots:
         assert bool(snapshot.markets) == (snapshot.status in ("priced", "thin", "unmodelled"))
         assert snapshot.valid_until >= snapshot.ts
         assert not snapshot.fit or all(map(math.isfinite, msgspec.structs.astuple(snapshot.fit)))
         for market in snapshot.markets:
+            assert all(1 < odds < math.inf for odds in market.odds.values())
             winners = 2 if market.market == "double_chance" else 1
-            assert sum(market.probability.values()) == pytest.approx(winners, abs=1e-5)
+            assert abs(sum(market.probability.values()) - winners) < 1e-5
     raised = [alert.alert_id for alert in output.alerts if alert.state == "raised"]
     cleared = [alert.alert_id for alert in output.alerts if alert.state == "cleared"]
     assert sorted(set(raised)) == sorted(raised) == sorted(cleared)
@@ -149,6 +159,33 @@ def test_state_is_all_in_the_checkpoint_and_only_accepted_updates_change_it(seed
         assert got.snapshots or not saved or engine.checkpoint("m") == saved
 
 
+def test_the_interpreter_gives_what_compiled_code_gives():
+    log = eventful_log()[:1200] + [
+        msgspec.json.encode(update | {"match_id": f"chaos-{seed}"})
+        for seed in range(4)
+        for update in chaos(random.Random(seed), 100)
+    ]
+    replay = [sys.executable, "-m", "stream_devig", "replay", "-", "--every-update"]
+
+    def run(**environment):
+        done = subprocess.run(
+            [*replay, "--snapshots", "-", "--alerts", "-"],
+            input=b"\n".join(log),
+            env=os.environ | environment,
+            capture_output=True,
+            check=True,
+        )
+        assert b"Warning" not in done.stderr
+        return [msgspec.json.decode(line) for line in done.stdout.splitlines()]
+
+    for ours, theirs in zip(run(NUMBA_DISABLE_JIT="1"), run(), strict=True):
+        for name in ("seq", "status", "alert_id", "state"):
+            assert ours.get(name) == theirs.get(name)
+        assert (ours.get("model") or {}) == pytest.approx(
+            theirs.get("model") or {}, rel=1e-3, abs=1e-4
+        )
+
+
 def faulty_story():
     story = Story().open_market()
     story.send(1, "a", shifted(book(), "total", 2.5, 0.15), home="Alpha", away="Beta")
@@ -166,14 +203,16 @@ def test_a_checkpoint_of_format_1_opens_whole():
 
 def test_a_checkpoint_with_another_layout_is_read_by_field_name():
     story = faulty_story()
-    match = checkpoints.load(story.engine.checkpoint("m"))
-    fields = [(name, match.quotes.dtype[name]) for name in reversed(match.quotes.dtype.names)]
-    moved = np.zeros(len(match.quotes), [("dropped_since", "f8"), *fields])
-    for name, _ in fields:
-        moved[name] = match.quotes[name]
-    match.quotes = moved
+    saved = msgspec.msgpack.decode(story.engine.checkpoint("m"))
+    for table in saved["tables"]:
+        old = columns(Stored(*table))
+        fields = [(name, old.dtype[name]) for name in reversed(old.dtype.names)]
+        moved = np.zeros(len(old), [("dropped_since", "f8"), *fields])
+        for name, _ in fields:
+            moved[name] = old[name]
+        table[:] = _describe(moved.dtype), moved.tobytes()
     restored = Story()
-    restored.engine.restore(checkpoints.dump(match))
+    restored.engine.restore(msgspec.msgpack.encode(saved))
     assert restored.send(2, "a", book()) == story.send(2, "a", book())
     assert restored.snapshot == story.snapshot
 

@@ -298,5 +298,5 @@ def test_a_source_with_a_fast_clock_does_not_freeze_the_match():
     story.open_market(12, model=LEFT, lines=LINES, score=(1, 0))
     story.send(3020, "fast", priced_for((1, 0), 4))
     assert [refusal.code for refusal in story.refusals] == ["future_timestamp"]
-    assert (story.snapshot.fit.bookmakers, story.snapshot.seq) == (3, seq + 5)
+    assert (story.snapshot.fit.bookmakers, story.snapshot.seq) == (3, seq + 6)
     assert story.snapshot.valid_until.timestamp() * 1000 == START + 72_000

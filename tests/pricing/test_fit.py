@@ -6,8 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stream_devig as sd
-from stream_devig.pricing import fitting
-from stream_devig.pricing.rescue import rescue
 from tests import oracle
 from tests.pricing.test_model import rates
 
@@ -96,8 +94,7 @@ def test_rho_stops_at_its_bounds(rho, status):
     assert found.status == status
     assert found.model.grid()[:2, :2].min() == pytest.approx(0, abs=1e-9)
     # SciPy, searching the same range, finds nothing better.
-    work = fitting.workspace
-    assert parameters(found) == pytest.approx(rescue(work.solver, work.rows, len(book)), abs=1e-3)
+    assert parameters(found) == pytest.approx(oracle.fit(book), abs=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_devig import limits
-from stream_devig.engine.engine import Engine
+from stream_devig.engine.staging import Stage
 from stream_devig.errors import CheckpointError
 from stream_devig.service.worker import ledger
 from stream_devig.service.worker.changelog import Changelog, Position, Saved, match_record
@@ -204,8 +204,12 @@ def test_a_bad_market_is_reported_and_the_rest_are_priced():
 
 
 def test_a_bug_in_the_engine_costs_one_record(monkeypatch):
-    apply = Engine.apply
-    monkeypatch.setattr(Engine, "apply", lambda e, u: 1 / 0 if u.match_id == "a" else apply(e, u))
+    add = Stage.add
+    monkeypatch.setattr(
+        Stage,
+        "add",
+        lambda stage, held, *rest: 1 / 0 if held.match_id == "a" else add(stage, held, *rest),
+    )
     partition = Partition([feed.update(name, NOW, "alpha", feed.book(3)) for name in "ab"])
     partition.consume().commit()
     assert [each["code"] for each in partition.rejected] == ["internal_error"]
@@ -227,8 +231,10 @@ def test_large_refusals_stop_the_input_until_they_are_sent():
 
 def test_a_turn_ends_however_slow_the_records(monkeypatch):
     monkeypatch.setattr(time, "perf_counter", itertools.count().__next__)
-    records = deque("abc")
-    assert (list(one_turn(records)), list(records)) == (["a"], ["b", "c"])
+    records = deque(range(1000))
+    (batch,) = one_turn(records)
+    assert 0 < len(batch) < 1000
+    assert [*batch, *records] == list(range(1000))
 
 
 def test_version_1_of_the_changelog_still_opens():

@@ -74,7 +74,8 @@ class Owner:
     def feed(self, records: deque[Any], behind: bool) -> None:
         """Take as many of the records as one turn allows."""
         first = records[0]
-        self.shard.consume(one_turn(records))
+        for batch in one_turn(records):
+            self.shard.consume(batch)
         self._behind = behind
         if self._due_since is None and first.key:
             self.partitioners.see(first.key)

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Final
 
 import msgspec
@@ -12,7 +12,7 @@ from msgspec import Struct, field
 
 from stream_devig.decoding import decode_update
 from stream_devig.engine.engine import Engine
-from stream_devig.engine.reports import ACCEPTED, Receipt
+from stream_devig.engine.reports import Receipt
 from stream_devig.errors import Refused
 from stream_devig.messages import Alert, Rejected, Update
 from stream_devig.service.worker.changelog import (
@@ -27,22 +27,22 @@ from stream_devig.settings import Settings
 
 _encode: Final = msgspec.json.Encoder().encode
 _TURN: Final = 0.01
+_BATCH: Final = 128
 _END_OF_TIME: Final = 2**62
 # Input stops at either of these until the output has been taken, which bounds memory.
 MAX_UNSENT_UPDATES: Final = 50_000
 MAX_UNSENT_REJECTED_BYTES: Final = 16 * 2**20
 
 
-def one_turn(records: deque[Any]) -> Iterator[Any]:
-    """Take records for as long as the event loop can wait, which also sends and keeps heartbeats.
+def one_turn(records: deque[Any]) -> Iterator[list[Any]]:
+    """Take batches for as long as the event loop can wait, which also sends and keeps heartbeats.
 
-    A count would not do, as an update of a huge, senseless match costs thousands of normal ones.
+    A count would not do, as an update of a huge, senseless match costs hundreds of normal ones.
     """
-    clock, take = time.perf_counter, records.popleft
-    end = clock() + _TURN
+    end = time.perf_counter() + _TURN
     while records:
-        yield take()
-        if clock() > end:
+        yield [records.popleft() for _ in range(min(len(records), _BATCH))]
+        if time.perf_counter() > end:
             return
 
 
@@ -96,45 +96,34 @@ class Shard:
 
     def replay(self, records: Iterable[Any], saved: Mapping[str, Saved]) -> None:
         """Apply input whose output is already committed, less what the checkpoints cover."""
-        with self.engine.replaying():
-            for record in records:
-                if record.offset >= self._start.offset:
-                    continue
-                try:
-                    update = self._decode(record)
-                except Refused:
-                    continue
+        updates, offsets = [], []
+        for record in records:
+            update = self._decode(record) if record.offset < self._start.offset else None
+            if isinstance(update, Update):
                 covered = saved.get(update.match_id)
                 if covered is None or covered.offset <= record.offset:
-                    self._apply(update, record.offset)
+                    updates.append(update)
+                    offsets.append(record.offset)
+        with self.engine.replaying():
+            self._apply(updates, offsets)
         # Committed alerts are all in the checkpoints. Any alert here is therefore news, such as
         # changed settings bring, and must be published.
         self._collect_alerts()
         self.engine.discard_output()
         self.engine.feed_time = self._start.feed_time
 
-    def consume(self, records: Iterable[Any]) -> None:
+    def consume(self, records: Sequence[Any]) -> None:
         """Apply new input: one or more Kafka records, in order."""
-        decode, apply, outcomes = self._decode, self._apply, self._tally.outcomes
-        accepted = 0
-        for record in records:
-            try:
-                update = decode(record)
-            except Refused as refused:
-                receipt = Receipt("refused", refused)
-            else:
-                receipt = apply(update, record.offset)
-                if receipt is ACCEPTED:
-                    accepted += 1
-                    continue
-            outcomes[receipt.outcome] += 1
-            self._unsent_updates += 1
+        offsets = [record.offset for record in records]
+        receipts = self._apply([*map(self._decode, records)], offsets)
+        self._tally.outcomes["accepted"] += len(records) - len(receipts)
+        for index, receipt in receipts.items():
+            self._tally.outcomes[receipt.outcome] += 1
             if receipt.refusal:
-                self._reject(record, receipt.refusal, partial=receipt.outcome != "refused")
-                self._keep_from_replay(record, receipt.refusal.code)
-        outcomes["accepted"] += accepted
-        self.offset, self._last_read = record.offset + 1, fingerprint(record)
-        self._unsent_updates += accepted
+                self._reject(records[index], receipt.refusal, partial=receipt.outcome != "refused")
+                self._keep_from_replay(records[index], receipt.refusal.code)
+        self.offset, self._last_read = offsets[-1] + 1, fingerprint(records[-1])
+        self._unsent_updates += len(records)
         self.ledger.urgent.update(self.engine.evict())
 
     def take_output(self) -> Outgoing:
@@ -168,37 +157,45 @@ class Shard:
         tally, self._tally = self._tally, Tally()
         return outgoing, tally
 
-    def _decode(self, record: Any) -> Update:
+    def _decode(self, record: Any) -> Update | Refused:
         if record.value is None:
-            raise Refused("no_value", "the record's value is null: send an update as JSON")
+            return Refused("no_value", "the record's value is null: send an update as JSON")
         # Kafka's own default refuses a record from the future, but allows one with no time.
         now_ms = record.timestamp if record.timestamp >= 0 else int(time.time() * 1000)
-        update = decode_update(record.value, now_ms)
+        try:
+            update = decode_update(record.value, now_ms)
+        except Refused as refused:
+            return refused
         # Any partitioner keeps equal keys together. Nothing else keeps a match on one worker.
         if record.key != update.match_id.encode():
             if record.key:
-                raise Refused(
+                return Refused(
                     "wrong_key", "the record's key is not its match_id: use that, as plain UTF-8"
                 )
             if self._start.partitions > 1:
-                raise Refused(
+                return Refused(
                     "no_key",
                     "the record has no key: use its match_id, or send it with stream-devig ingest",
                 )
         return update
 
-    def _apply(self, update: Update, offset: int) -> Receipt:
-        try:
-            receipt = self.engine.apply(update)
-        except Exception:
-            # Stopping would stall the partition for good, as every restart meets the same record.
-            structlog.get_logger().exception("engine_failed", position=self._where(offset))
-            self.ledger.urgent.add(update.match_id)
-            reason = "stream-devig failed on this record: please report it, with the worker's log"
-            return Receipt("refused", Refused("internal_error", reason))
-        if receipt is ACCEPTED or update.match_id in self.engine:
-            self.ledger.unsaved.setdefault(update.match_id, offset)
-        return receipt
+    def _apply(self, updates: Sequence[Update | Refused], offsets: list[int]) -> dict[int, Receipt]:
+        receipts, unsaved = self.engine.apply_all(updates), self.ledger.unsaved
+        for index, update in enumerate(updates):
+            if isinstance(update, Refused):
+                continue
+            if index not in receipts or update.match_id in self.engine:
+                unsaved.setdefault(update.match_id, offsets[index])
+        for index, receipt in receipts.items():
+            update, refusal = updates[index], receipt.refusal
+            if refusal and refusal.code == "internal_error" and isinstance(update, Update):
+                # Stopping would stall the partition for good, as every restart meets this record.
+                where = self._where(offsets[index])
+                structlog.get_logger().error(
+                    "engine_failed", position=where, exc_info=refusal.__cause__
+                )
+                self.ledger.urgent.add(update.match_id)
+        return receipts
 
     def _keep_from_replay(self, record: Any, code: str) -> None:
         """Replay holds fewer matches and has a later clock, so it might accept what we did not."""

@@ -94,7 +94,8 @@ class Takeover:
         async for records in _read(reader, self._input, position.replay_from, position.offset):
             waiting = deque(records)
             while waiting:
-                shard.replay(one_turn(waiting), saved)
+                for batch in one_turn(waiting):
+                    shard.replay(batch, saved)
                 await asyncio.sleep(0)
         if self._lost:
             shard.ledger.urgent.update(saved)

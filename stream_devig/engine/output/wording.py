@@ -1,29 +1,48 @@
 """An alert's figures and sentence, with the likely cause where the numbers show one."""
 
+import hashlib
 import math
-from typing import Final
+from typing import Final, get_args
 
-from stream_devig.engine.match import Match
-from stream_devig.engine.state import DISPUTED, RESENT, UNJUDGED
-from stream_devig.jit import Record
+from stream_devig import policy
+from stream_devig.engine.state import DISPUTED, PREMATCH, RESENT, SHARP_MOVE, UNJUDGED
+from stream_devig.engine.store import Held
+from stream_devig.engine.workspace import Finding
 from stream_devig.messages import Alert, AlertKind, Cause, to_datetime
-from stream_devig.pricing.distribution import MIN_RATE, rho_range
-from stream_devig.pricing.markets import HANDICAPS, SCORE_BASE, TOTALS, decode, describe, encode
+from stream_devig.pricing.distribution import MAX_RATE, MIN_RATE, rho_range
+from stream_devig.pricing.markets import HANDICAPS, TOTALS, decode, decode_score, describe, encode
 from stream_devig.pricing.model import DixonColes
+from stream_devig.records import as_array
 from stream_devig.settings import Settings
 
-_FIRST_HALF: Final = 0.45  # its share of the goals
-_EXPLAINS: Final = 0.035  # a cause must bring the quote this near, and three times nearer
+CLEARED_BECAUSE: Final = (
+    "the line is mended",
+    "play has overtaken the quote",
+    "the line is withdrawn",
+    "the quote has expired",
+    "the match is suspended",
+    "the move is over",
+)
+"""By the reasons in `lifecycle`."""
+_KINDS: Final[tuple[AlertKind, ...]] = get_args(AlertKind)
 
 
-def explain_fault(
-    match: Match, settings: Settings, bookmaker: str, kind: AlertKind, quote: Record, lines: int
-) -> Alert:
-    market, line, names = describe(int(quote["key"]))
-    code, flags = int(quote["code"]), int(quote["flags"])
-    odds = quote["odds"][: len(names)].tolist()
-    target = quote["target"][: len(names)].tolist()
-    fair, stake = _reference(match, kind, quote, names)
+def build_alert(held: Held, settings: Settings, finding: Finding, ts: int) -> Alert:
+    explain = _explain_move if finding.kind == SHARP_MOVE else _explain_fault
+    alert = explain(held, settings, finding, ts)
+    identity = f"{held.match_id}\n{finding.seq}\n{alert.kind}\n{alert.bookmaker}\n"
+    identity += f"{alert.market}\n{alert.line}\n{alert.selection}"
+    alert.alert_id = hashlib.blake2b(identity.encode(errors="replace"), digest_size=8).hexdigest()
+    return alert
+
+
+def _explain_fault(held: Held, settings: Settings, finding: Finding, ts: int) -> Alert:
+    quote, lines, kind = finding.quote, finding.lines, _KINDS[finding.kind - 1]
+    bookmaker, flags = held.bookmakers[finding.source], quote.flags
+    market, line, names = describe(quote.key)
+    odds = as_array(quote.odds)[: len(names)].tolist()
+    target = as_array(quote.target)[: len(names)].tolist()
+    fair, stake = _reference(finding, kind, names)
 
     # Name the bet to take or to protect: the one that the quote is most generous to.
     quoted = [leg for leg, price in enumerate(odds) if price]
@@ -32,22 +51,24 @@ def explain_fault(
     else:
         leg = max(quoted, key=lambda leg: fair[leg] - target[leg] if fair else odds[leg])
     title = f"{bookmaker}'s {_title(market, line)}"
-    cause, hint = _cause(match, code, target, fair, lines) if fair else (None, "")
+    cause, hint = _cause(finding, target, fair) if fair else (None, "")
     deviation = target[leg] - fair[leg] if fair else 0.0
     points = max(abs(target[i] - fair[i]) for i in quoted) * 100 if fair else 0.0
     threshold = settings.off_market_threshold
 
     if kind == "bad_margin":
-        deviation = float(quote["margin"])
+        deviation = float(quote.margin)
         threshold = (settings.min_book if deviation < 0 else settings.max_book) - 1
         book = (1 + deviation) * (2 if market == "double_chance" else 1)
         what = f"{title} adds up to {book:.1%}, {'too little' if deviation < 0 else 'too much'}"
         # One price is to blame if the others still carry a margin, of a likely size.
         margins = [1 / odds[i] - fair[i] for i in quoted if i != leg] if fair else []
-        one_price = all(-0.005 < margin < 0.1 for margin in margins)
+        one_price = all(
+            policy.LIKELY_MARGIN[0] < margin < policy.LIKELY_MARGIN[1] for margin in margins
+        )
         cause, hint = ("typo", "A price may be mistyped.") if one_price else (None, "")
     elif flags & RESENT:
-        event = "the score changed" if match.head[0]["after_goal"] else "the kick-off"
+        event = _last_turn(finding)
         what = f"{title} is open and unchanged since before {event}"
         cause, hint, threshold = "stale", "", 0.0
     elif kind == "stale_line":
@@ -56,7 +77,7 @@ def explain_fault(
     elif kind == "fit_residual":
         what = f"{title} is {points:.0f} points away from its own other markets"
         threshold = settings.residual_threshold
-        if match.books[match.bookmakers[bookmaker]]["unsure"]:
+        if finding.unsure:
             hint = f"{hint} The fault may instead be in a related market.".strip()
     elif flags & DISPUTED:
         what = f"{title} is {points:.0f} points away from the only other view; either may be wrong"
@@ -64,7 +85,7 @@ def explain_fault(
         what = f"{title} is {points:.0f} points away from the other bookmakers"
     if lines > 1:
         more = f"{lines - 1} more of its lines {'is' if lines == 2 else 'are'} out too."
-        if lines > 2 and cause is None:
+        if lines >= policy.MANY_LINES and cause is None:
             cause, hint = "whole_book", "Check that these are this match's odds."
         hint = f"{more} {hint}"
 
@@ -80,8 +101,8 @@ def explain_fault(
         alert_id="",
         state="raised",
         kind=kind,
-        match_id=match.match_id,
-        ts=to_datetime(match.clock),
+        match_id=held.match_id,
+        ts=to_datetime(ts),
         bookmaker=bookmaker,
         market=market,
         line=line,
@@ -92,18 +113,20 @@ def explain_fault(
         deviation=round(deviation, 4),
         threshold=round(threshold, 6),
         message=f"{what}: {bet}. {hint}".strip(),
-        from_score=divmod(int(quote["basis"]) - 1, SCORE_BASE) if quote["basis"] else None,
+        from_score=decode_score(quote.basis) if quote.basis else None,
         cause=cause,
-        home=match.home,
-        away=match.away,
+        home=held.home,
+        away=held.away,
     )
 
 
-def explain_move(match: Match, settings: Settings) -> Alert:
+def _explain_move(held: Held, settings: Settings, finding: Finding, ts: int) -> Alert:
     """Here `quoted_odds` are the fair odds before the move, which a slow bookmaker still offers."""
-    head = match.head[0]
-    market, line, names = describe(int(head["move_code"]))
-    leg, before, after = int(head["move_leg"]), float(head["move_from"]), float(head["move_to"])
+    quote, in_play = finding.quote, finding.play.stage != PREMATCH
+    market, line, names = describe(quote.key)
+    legs = range(3 if len(names) == 3 else 1)
+    leg = max(legs, key=lambda leg: abs(quote.odds[leg] - quote.target[leg]))
+    before, after = float(quote.target[leg]), float(quote.odds[leg])
     if len(names) == 2 and after < before:
         leg, before, after = 1, 1 - before, 1 - after
     before, after = max(before, 1e-6), max(after, 1e-6)
@@ -111,8 +134,8 @@ def explain_move(match: Match, settings: Settings) -> Alert:
         alert_id="",
         state="raised",
         kind="sharp_move",
-        match_id=match.match_id,
-        ts=to_datetime(match.clock),
+        match_id=held.match_id,
+        ts=to_datetime(ts),
         bookmaker=None,
         market=market,
         line=line,
@@ -125,58 +148,63 @@ def explain_move(match: Match, settings: Settings) -> Alert:
         message=(
             f"The fair {_title(market, line)} has moved {abs(after - before) * 100:.0f} points "
             f"with no goal: {names[leg]} went from {1 / before:.2f} to {1 / after:.2f}. "
-            f"Look for {'a red card or a penalty' if match.in_play else 'team news'}."
+            f"Look for {'a red card or a penalty' if in_play else 'team news'}."
         ),
-        home=match.home,
-        away=match.away,
+        home=held.home,
+        away=held.away,
     )
 
 
+def _last_turn(finding: Finding) -> str:
+    play, before = finding.play, finding.before
+    if decode_score(play.score) != decode_score(before.score):
+        return "the score changed"
+    return "the kick-off" if play.cards == before.cards else "a red card"
+
+
 def _reference(
-    match: Match, kind: AlertKind, quote: Record, names: tuple[str, ...]
+    finding: Finding, kind: AlertKind, names: tuple[str, ...]
 ) -> tuple[list[float], float]:
     """The fair probabilities that the quote was judged by, if any, and the stake not pushed."""
-    code = int(quote["code"])
-    judged = quote["gap"] != UNJUDGED and not quote["flags"] & RESENT
-    if kind == "fit_residual" or quote["flags"] & DISPUTED or (judged and kind != "bad_margin"):
-        fair = [min(max(p, 0.0), 1.0) for p in quote["fair"][: len(names)].tolist()]
+    quote, model = finding.quote, _model(finding, 1.0)
+    fair: list[float] = []
+    stake = math.nan
+    if model is not None and names != ("other",):
+        fair, stake = model.settle(quote.code, decode_score(finding.play.score))
+    judged = quote.gap != UNJUDGED and not quote.flags & RESENT
+    if kind == "fit_residual" or quote.flags & DISPUTED or (judged and kind != "bad_margin"):
+        fair = [min(max(p, 0.0), 1.0) for p in as_array(quote.fair)[: len(names)].tolist()]
         if len(names) == 2:
             fair[1] = 1 - fair[0]
-        stake = float(quote["stake"])
-        can_push = len(names) == 2 and decode(code)[1] % 4 != 2 and names[0] != "yes"
-        return fair, stake if can_push else 1.0
-    model = _last_model(match, 1.0)
-    if model is None or names == ("other",):
-        return [], math.nan
-    return model.settle(code, match.score or (0, 0))
+        can_push = len(names) == 2 and decode(quote.code)[1] % 4 != 2 and names[0] != "yes"
+        stake = stake if can_push else 1.0
+    return fair, stake
 
 
-def _last_model(match: Match, share: float) -> DixonColes | None:
-    head = match.head[0]
-    if not head["home"] or head["blind"]:
+def _model(finding: Finding, share: float) -> DixonColes | None:
+    *rates, rho = map(float, (finding.model.home, finding.model.away, finding.model.rho))
+    if not rates[0]:
         return None
-    home, away = (max(float(head[side]) * share, MIN_RATE) for side in ("home", "away"))
+    home, away = (min(max(rate * share, MIN_RATE), MAX_RATE) for rate in rates)
     lowest, highest = rho_range(home, away)
-    return DixonColes(home, away, min(max(float(head["rho"]), lowest), highest))
+    return DixonColes(home, away, min(max(rho, lowest), highest))
 
 
-def _cause(
-    match: Match, code: int, target: list[float], fair: list[float], lines: int
-) -> tuple[Cause | None, str]:
+def _cause(finding: Finding, target: list[float], fair: list[float]) -> tuple[Cause | None, str]:
     """The slip that best turns the fair probabilities into the quoted ones."""
     if len(target) < 2 or not all(target):
         return None, ""
     slips: list[tuple[list[float], Cause, str]] = [
         (fair[::-1], "sides_swapped", "Its sides look swapped.")
     ]
-    score = match.score or (0, 0)
+    code, score = finding.quote.code, decode_score(finding.play.score)
     market, value = decode(code)
-    if (model := _last_model(match, 1.0)) and market in HANDICAPS + TOTALS:
+    if (model := _model(finding, 1.0)) and market in HANDICAPS + TOTALS:
         for other in (value - 4, value + 4, value - 8, value + 8, -value):
             if other != value and (other > 0 or market in HANDICAPS):
                 hint = f"These look like the odds for line {other / 4:g}."
                 slips.append((model.settle(encode(market, other), score)[0], "wrong_line", hint))
-    if not match.in_play and (half := _last_model(match, _FIRST_HALF)):
+    if finding.play.stage == PREMATCH and (half := _model(finding, policy.FIRST_HALF_SHARE)):
         slips.append(
             (half.settle(code, score)[0], "first_half", "These look like first-half odds.")
         )
@@ -186,8 +214,11 @@ def _cause(
 
     prices, cause, hint = min(slips, key=lambda slip: miss(slip[0]))
     # A book that is out as a whole resembles some slip or other by chance.
-    near = _EXPLAINS / 2 if lines > 2 and cause != "first_half" else _EXPLAINS
-    return (cause, hint) if miss(prices) <= min(near, miss(fair) / 3) else (None, "")
+    whole = finding.lines >= policy.MANY_LINES and cause != "first_half"
+    near = policy.CAUSE_MISS / (2 if whole else 1)
+    return (
+        (cause, hint) if miss(prices) <= min(near, policy.CAUSE_GAIN * miss(fair)) else (None, "")
+    )
 
 
 def _title(market: str, line: float | None) -> str:

@@ -3,64 +3,55 @@
 import math
 from typing import Final
 
-import numpy as np
-
-from stream_devig.engine.gaps import CLOSE, measure_books
+from stream_devig import policy
+from stream_devig.engine.consensus.gaps import measure_books
 from stream_devig.engine.state import (
     AGREED,
     LEFT_OUT,
     SILENT,
     UNJUDGED,
     UNUSABLE,
+    Segment,
+    get,
+    lacks_score,
 )
-from stream_devig.engine.workspace import life
-from stream_devig.jit import Record, Records, each, inner
+from stream_devig.engine.workspace import Workspace, life
+from stream_devig.jit import each, inline, inner, unsigned
 from stream_devig.pricing.family import is_half_line
 from stream_devig.pricing.markets import BTTS, encode, is_sided
 from stream_devig.pricing.payoffs import count_legs
-from stream_devig.pricing.solver import (
-    THIN,
-    UNDETERMINED,
-    Vector,
-    solve,
-)
+from stream_devig.pricing.solver import THIN, UNDETERMINED, solve
 
-_HALVINGS: Final = 6.0  # a quote's weight is halved after a sixth of its life
-_FAR: Final = 0.65  # nearer than this share of a threshold, no fault begins or lasts
-_BTTS: Final = encode(BTTS, 0)  # lower codes are on the result, and this and higher on goals
-# A last step this small is taken without pricing again, which leaves an error of about 1e-6.
-_TOLERANCE: Final = 1e-4
+_BTTS: Final = encode(BTTS, 0)  # lower codes are on the result, and higher ones are totals
 
 
 @inner
-def pool(work: Record, head: Record, books: Records, quotes: Records, rows: Records) -> None:
+def pool(work: Workspace, segment: Segment) -> None:
     """Make a row for each quoted line, with the weighted mean of the quotes that are in the fit."""
-    slot, row_of, weight_of = work.slot, work.row_of, work.weight_of
-    for index in range(work.rows):
-        slot[rows[index].code] = 0
+    rows, slot, row_of, weight_of = work.rows, work.slot, work.row_of, work.weight_of
+    for index in each(0, work.row_count):
+        slot[unsigned(rows[index].code)] = 0
     # Each book has one share a family. Scaling a family by its usual number of lines then makes
     # a lone book's lines count equally.
     results, goals, with_results, with_goals = 0, 0, 0, 0
-    for owner in range(head.books):
-        book = books[owner]
+    for book in segment.books:
         results, with_results = results + book.results, with_results + (book.results > 0)
         goals, with_goals = goals + book.goals, with_goals + (book.goals > 0)
     result_scale, goal_scale = results / max(with_results, 1), goals / max(with_goals, 1)
     work.scale = (results + goals) / max(with_results + with_goals, 1)
 
-    count, clock, paper = 0, head.clock, work.paper
+    count, clock, paper = 0, segment.match.clock, work.paper
     work.weight[0] = work.weight[1] = 0.0
-    for owner in range(head.books):
-        book = books[owner]
-        copies, standing_ts = book.copies, book.standing_ts
-        ageing = copies * _HALVINGS / life(work, head, book)
+    for owner, book in enumerate(segment.books):
+        copies, standing_ts = float(book.copies), book.standing_ts
+        ageing = copies / (policy.HALF_WEIGHT_AGE * life(work, segment.match, book))
         # The model fits BTTS worst, and more bookmakers do not mend that. So BTTS never stands in
         # for the totals that a book lacks, and gives way when there are several books.
-        btts_scale = min(goal_scale, float(book.goals)) / min(max(with_goals, 1), 3)
-        on_result, on_goals = 0.0, 0.0
+        btts_scale = min(goal_scale, float(book.goals)) / min(max(with_goals, 1), policy.BTTS_BOOKS)
+        on_result, on_goals, has_totals = 0.0, 0.0, False
         for index in each(book.first, book.end):
-            quote = quotes[index]
-            flags, code = quote.flags, np.uint32(quote.code)
+            quote = segment.quotes[index]
+            flags, code = quote.flags, unsigned(quote.code)
             weight_of[index] = 0.0
             if flags & SILENT:
                 continue
@@ -82,20 +73,21 @@ def pool(work: Record, head: Record, books: Records, quotes: Records, rows: Reco
                 )
                 age = clock - max(quote.ts, standing_ts)
                 weight = quote.share * scale / (copies + age * ageing)
-            row = rows[row_of[index]]
+            row = rows[unsigned(row_of[index])]
             weight_of[index] = weight
             on_result += weight if code < _BTTS else 0.0
             on_goals += 0.0 if code < _BTTS else weight
+            has_totals |= (code > _BTTS) & (weight > 0.0)
             row.weight += weight
             row.target[0] += weight * quote.target[0]
             row.target[1] += weight * quote.target[1]
             row.target[2] += weight * quote.target[2]
         work.book_weight[owner, 0], work.book_weight[owner, 1] = on_result, on_goals
+        work.has_totals[owner] = has_totals
         work.weight[0] += on_result
         work.weight[1] += on_goals
-    work.rows, work.sided = count, False
-    for index in range(count):
-        row = rows[index]
+    work.row_count, work.sided = count, False
+    for row in rows[:count]:
         if row.weight > 0.0:
             work.sided = work.sided or is_sided(row.code)
             for leg in range(3):
@@ -103,38 +95,36 @@ def pool(work: Record, head: Record, books: Records, quotes: Records, rows: Reco
 
 
 @inner
-def refit(
-    work: Record,
-    head: Record,
-    books: Records,
-    quotes: Records,
-    solver: Record,
-    rows: Records,
-    start: Vector,
-) -> int:
+def refit(work: Workspace, segment: Segment) -> int:
     """Fit the quotes that are not left out, set every quote's gap, and return the verdict."""
-    pool(work, head, books, quotes, rows)
-    verdict = UNDETERMINED
-    if work.sided and not head.blind:
-        solver.home, solver.away, solver.rho = start
-        solver.tolerance = _TOLERANCE
-        verdict = solve(solver, rows, work.rows, max(0.03, head.usual_rmse))
-    modelled = verdict >= THIN
-
-    # Without a book the fit moves away from it, by no more than its share of the weight allows.
-    # Most books are near enough for that bound to settle the matter.
-    row_of, weight_of = work.row_of, work.weight_of
-    close, far = (
-        CLOSE * work.outlier_threshold,
-        _FAR * min(work.outlier_threshold, work.off_market_threshold),
-    )
-    fitted, fitted_books, squares, selections, any_unsettled = 0, 0, 0.0, 0.0, False
-    for owner in range(head.books):
-        book = books[owner]
-        share = max(
-            work.book_weight[owner, 0] / (work.weight[0] + 1e-300),
-            work.book_weight[owner, 1] / (work.weight[1] + 1e-300),
+    pool(work, segment)
+    solver, fit, verdict = work.solver, segment.fit, UNDETERMINED
+    # Only quotes or the match's own past can say which team is the stronger.
+    remembered = solver.prior.spread[0] > 0.0 and work.start.home > 0.0
+    if (work.sided or remembered) and not lacks_score(segment.match.play):
+        solver.home, solver.away, solver.rho = get(work.start)
+        solver.tolerance, solver.deadline = policy.TOLERANCE, solver.steps + policy.STEPS_A_FIT
+        verdict = solve(
+            solver, work.rows[: work.row_count], max(policy.RESTART_RMSE, fit.usual_rmse)
         )
+    if _bound_gaps(work, segment, verdict >= THIN):
+        measure_books(work, segment, verdict >= THIN)
+    return verdict
+
+
+@inline
+def _bound_gaps(work: Workspace, segment: Segment, modelled: bool) -> bool:
+    """Sum up the fit, and settle the books that are plainly near it. True if any is not.
+
+    Without a book the fit moves away from it, by no more than its share of the weight allows.
+    """
+    fit, quotes, row_of, weight_of = segment.fit, segment.quotes, work.row_of, work.weight_of
+    close = policy.CLOSE * work.outlier_threshold
+    far = policy.FAR * min(work.outlier_threshold, work.off_market_threshold)
+    per_result, per_goals = 1.0 / (work.weight[0] + 1e-300), 1.0 / (work.weight[1] + 1e-300)
+    fitted, fitted_books, squares, selections, any_unsettled = 0, 0, 0.0, 0.0, False
+    for owner, book in enumerate(segment.books):
+        share = max(work.book_weight[owner, 0] * per_result, work.book_weight[owner, 1] * per_goals)
         stretch = 1.0 / (1.0 - min(share, 0.999))
         before, flags, unsettled = fitted, 0, not modelled
         for index in each(book.first, book.end):
@@ -144,7 +134,7 @@ def refit(
                 unsettled |= not quote.flags & SILENT
                 continue
             fitted += 1
-            row = rows[row_of[index]]
+            row = work.rows[unsigned(row_of[index])]
             miss = quote.target[0] - row.fair[0]
             if row.legs == 3:
                 second, third = quote.target[1] - row.fair[1], quote.target[2] - row.fair[2]
@@ -154,8 +144,7 @@ def refit(
             else:
                 squares += 2.0 * weight * miss * miss
                 selections += 2.0 * weight
-            bound = abs(miss) * stretch
-            work.bound_of[index] = bound
+            bound = work.bound_of[index] = abs(miss) * stretch
             if bound < close and modelled and row.weight > 1.01 * weight:
                 quote.flags |= AGREED
             unsettled |= bound >= far or not quote.flags & AGREED
@@ -164,8 +153,6 @@ def refit(
         any_unsettled |= unsettled
         for index in each(book.first, book.first if unsettled else book.end):
             quotes[index].gap = work.bound_of[index] if weight_of[index] else UNJUDGED
-    head.fitted_quotes, head.fitted_books = fitted, fitted_books
-    head.rmse = math.sqrt(squares / selections) if modelled else 0.0
-    if any_unsettled:
-        measure_books(work, head, books, quotes, solver, rows, modelled)
-    return verdict
+    fit.fitted_quotes, fit.fitted_books = fitted, fitted_books
+    fit.rmse = math.sqrt(squares / selections) if modelled else 0.0
+    return any_unsettled

@@ -1,0 +1,361 @@
+"""The compiled loop: each task of a batch, from its offers to its events."""
+
+from typing import Final
+
+from stream_devig import limits, policy
+from stream_devig.engine.books import (
+    count_new_lines,
+    direct,
+    expire,
+    forget_old,
+    horizon,
+    offers_of,
+    store,
+    survey,
+)
+from stream_devig.engine.claims import vet
+from stream_devig.engine.clocks import advance, hear, keep_time, leaves_others_behind
+from stream_devig.engine.consensus.repricing import reprice
+from stream_devig.engine.goals import await_score, repeats_void_odds, shows_other_score, shows_turn
+from stream_devig.engine.lifecycle import drop_cases
+from stream_devig.engine.long_shots import cap_long_shots
+from stream_devig.engine.output.sheets import has_room_for_sheets, write_sheet
+from stream_devig.engine.play import (
+    IS_NEUTRAL,
+    believe_after_all,
+    describe,
+    follow,
+    may_turn,
+    stance_of,
+    try_turn,
+)
+from stream_devig.engine.rules.faults import judge
+from stream_devig.engine.rules.moves import watch_price
+from stream_devig.engine.state import (
+    CLOCK,
+    ENDED,
+    FINISHED,
+    HELD,
+    NO_QUOTES,
+    NOBODY,
+    PAUSED,
+    PHASE,
+    RESENT,
+    SAID_ENDED,
+    SCORE,
+    THIN_PRICED,
+    UNMODELLED,
+    UNUSABLE,
+    VOID,
+    Segment,
+    count_dissenters,
+    get,
+    is_in_play,
+    is_on_trial,
+    quotes_of,
+)
+from stream_devig.engine.store import Block, block_at, prefetch_start, prefetch_tables, segment_at
+from stream_devig.engine.workspace import (
+    APPLY,
+    CHANGED,
+    DUPLICATE,
+    EVENT_ROOM,
+    JOINED,
+    LATE,
+    OVER,
+    PUBLISH,
+    RESTARTED,
+    SET_ASIDE,
+    STRODE,
+    TOO_MANY_BOOKMAKERS,
+    TOO_MANY_LINES,
+    Task,
+    Workspace,
+    emit,
+)
+from stream_devig.jit import compiled, copy, inline, inner
+from stream_devig.pricing.algebra import NO_VECTOR
+from stream_devig.pricing.family import pair_groups
+from stream_devig.pricing.markets import DOUBLE_CHANCE, MATCH_RESULT, encode
+from stream_devig.pricing.offers import EXCHANGE
+from stream_devig.pricing.targets import read_markets
+from stream_devig.records import Table
+
+_RESULT: Final = encode(MATCH_RESULT, 0)
+_CHANCE: Final = encode(DOUBLE_CHANCE, 0)
+_TIES: Final = 1000  # `seq` is the match's time in milliseconds, times this, plus a tie count
+
+
+@compiled
+def run_batch(works: Table[Workspace], first: int, end: int) -> tuple[int, int, int, int]:
+    """Do the tasks from `first`, and stop early if the output is full or a block is too small.
+
+    Returns the next task and the number of events; then the sources and quotes that the next
+    task's block needs room for, or zeros.
+    """
+    work = works[0]
+    work.event_count = work.sheet_count = work.price_count = work.finding_count = 0
+    for index in range(first, end):
+        prefetch_start(work.tasks[min(index + 2, end - 1)].address)
+        prefetch_tables(work.tasks[min(index + 1, end - 1)].address)
+        task, work.task = work.tasks[index], index
+        block = block_at(task.address)
+        head = block.head
+        lines = head.fit.quotes + task.end - task.first
+        events = work.event_count + lines + 4 * head.match.sources + 16
+        if index > first and (events > EVENT_ROOM or not has_room_for_sheets(work, lines)):
+            return index, work.event_count, 0, 0
+        if task.action != APPLY:
+            _snapshot(work, task, task.action == PUBLISH)
+            continue
+        _restart_if_lapsed(work, block, task)
+        owner, new_lines = _look_up(work, segment_at(task.address), task)
+        sources, quotes = max(owner + 1, head.match.sources), head.fit.quotes + new_lines
+        if sources > block.source_room or quotes > block.quote_room:
+            return index, work.event_count, sources, quotes
+        status = head.fit.status
+        if _apply(work, block, task, owner, new_lines):
+            work.by_status[status] -= 1
+            work.by_status[head.fit.status] += 1
+            if work.every_update:
+                _snapshot(work, task, True)
+            elif not block.unpublished:
+                emit(work, CHANGED, 0, 0)
+                block.unpublished = True
+    return end, work.event_count, 0, 0
+
+
+@inline
+def _apply(work: Workspace, block: Block, task: Task, owner: int, new_lines: int) -> bool:
+    """One update, stage by stage. True if it is accepted; otherwise nothing has changed."""
+    match, fit, segment = block.head.match, block.head.fit, segment_at(task.address)
+    if match.play.stage == ENDED and not match.sources:
+        return _correct_result(work, segment, task)
+    if not _is_within_limits(work, segment, task, owner, new_lines):
+        return False
+    if block.unpublished and fit.status <= UNMODELLED and may_turn(match, task):
+        _snapshot(work, task, True)
+
+    # 1. Who is speaking, and when.
+    changed = _join(work, segment, task, owner)
+    segment, clock = segment_at(task.address), match.clock
+    source, work.repriced = segment.sources[owner], False
+    task.ts, retimed = keep_time(work, segment, owner, task.ts)
+    late = task.ts < match.clock
+    # 2. What it says of the match.
+    lagging, struck = False, 0
+    if task.has_news:
+        reworded, lagging, struck = vet(work, segment, task, owner, task.ts)
+        changed |= describe(work, segment, task, task.ts) | reworded
+    changed |= follow(work, segment, task, owner, task.ts)
+    changed |= advance(match, owner, task.ts) | retimed
+    # 3. Its odds.
+    stored, superseded = _take_odds(work, segment, task, owner, lagging)
+    if not (changed or stored):
+        emit(work, LATE if superseded or (late and task.first == task.end) else DUPLICATE, 0, 0)
+        return False
+    hear(match, source, owner, task.ts)
+    _count(work, segment, clock)
+    if struck or source.overruled & 1 << CLOCK:
+        emit(work, SET_ASIDE, struck | source.overruled & 1 << CLOCK, 0)
+    if match.play.stage == ENDED:
+        _finish(work, segment)
+        return True
+    # 4. The fit.
+    before = get(fit.model) if fit.status <= THIN_PRICED else NO_VECTOR
+    goal_coming = is_in_play(match.play) and await_score(work, segment)
+    for book in segment.books:
+        expire(work, segment, book)
+    reprice(work, segment)
+    if match.suspended or goal_coming or count_dissenters(segment) >= policy.SEVERAL:
+        fit.status = NO_QUOTES
+    # 5. The rules. A clock that is only doubted may yet be right, and its odds with it.
+    in_doubt = source.skew != 0 and not source.overruled & 1 << CLOCK
+    judge(work, segment, task.end > task.first and not in_doubt)
+    watch_price(work, segment, before)
+    return True
+
+
+@inner
+def _snapshot(work: Workspace, task: Task, published: bool) -> None:
+    write_sheet(work, segment_at(task.address), published)
+    if published:
+        block_at(task.address).unpublished = False
+
+
+@inline
+def _restart_if_lapsed(work: Workspace, block: Block, task: Task) -> None:
+    """After the retention a match starts afresh, just as if it had been evicted."""
+    segment, head, match = segment_at(task.address), block.head, block.head.match
+    if task.ts - match.clock <= work.retention or not match.seq:
+        return
+    owner = _look_up(work, segment, task)[0]
+    skewed = owner < match.sources and segment.sources[owner].skew > 0
+    # While the feed is still at the match's time, it is this date that is odd.
+    odd = skewed or (task.source != 0 and leaves_others_behind(work, segment, owner, task.ts))
+    if odd and work.feed_ts - match.clock <= work.retention:
+        return
+    if block.unpublished:
+        _snapshot(work, task, True)
+    emit(work, RESTARTED, 0, match.clock + work.retention)
+    work.by_status[head.fit.status] -= 1
+    copy(work.blank, head)
+    work.by_status[head.fit.status] += 1
+
+
+@inner
+def _look_up(work: Workspace, segment: Segment, task: Task) -> tuple[int, int]:
+    """The task's source, which is the next one if it is new, and how many lines it would add."""
+    for owner, source in enumerate(segment.sources):
+        if source.name == task.source:
+            return owner, count_new_lines(segment, segment.books[owner], offers_of(work, task))
+    if segment.match.play.stage == ENDED and not segment.match.sources:
+        return NOBODY, 0
+    return len(segment.sources), task.end - task.first
+
+
+@inline
+def _is_within_limits(work: Workspace, segment: Segment, task: Task, owner: int, new: int) -> bool:
+    """Past a limit on lines the offers are struck out, and any other news is still taken."""
+    held = 0
+    if owner < len(segment.books):
+        held = len(quotes_of(segment, segment.books[owner]))
+    elif task.source:
+        bookmakers = 0
+        for source in segment.sources:
+            bookmakers += source.name != 0
+        if bookmakers >= limits.BOOKMAKERS_PER_MATCH:
+            emit(work, TOO_MANY_BOOKMAKERS, 0, 0)
+            return False
+    if (
+        held + new > limits.LINES_PER_BOOKMAKER
+        or segment.fit.quotes + new > limits.QUOTES_PER_MATCH
+    ):
+        emit(work, TOO_MANY_LINES, int(task.has_news), 0)
+        task.end, task.replace = task.first, False
+        return task.has_news
+    return True
+
+
+@inline
+def _join(work: Workspace, segment: Segment, task: Task, owner: int) -> bool:
+    if owner < len(segment.sources):
+        return False
+    segment.match.sources += 1
+    segment = segment_at(task.address)
+    source, book = segment.sources[owner], segment.books[owner]
+    copy(work.blank_source, source)
+    copy(work.blank_book, book)
+    source.name, source.weight = task.source, task.weight
+    segment.fit.feeds += 1
+    book.first = book.end = segment.fit.quotes
+    book.feed, book.copies = segment.fit.feeds, 1
+    emit(work, JOINED, 0, 0)
+    return True
+
+
+@inner
+def _take_odds(
+    work: Workspace, segment: Segment, task: Task, owner: int, lagging: bool
+) -> tuple[bool, bool]:
+    """Returns whether anything changed, and whether some offer was older than its quote."""
+    match, book, offers = segment.match, segment.books[owner], offers_of(work, task)
+    read_markets(work.reader, offers)
+    fresh, repriced, superseded = False, False, len(offers) > 0
+    if task.ts > horizon(work, segment):
+        fresh, repriced, superseded = survey(segment, book, offers, task.ts)
+    heard = False
+    if match.reporter not in (NOBODY, owner) and task.ts >= match.turn_ts:
+        stance = stance_of(segment, task, owner, task.ts)
+        if stance == IS_NEUTRAL:
+            stance = shows_turn(work, segment, offers)
+        # To dissent is to carry on quoting. After the end, stale odds often linger.
+        if stance > 0 or (
+            repriced if match.play.stage == ENDED else fresh and _is_open(work, task)
+        ):
+            heard = try_turn(work, segment, owner, stance, task.ts)
+            lagging = lagging and match.reporter != NOBODY
+    if fresh:
+        if match.play.score:
+            cap_long_shots(work, segment, offers)
+        store(work, segment, owner, task, _marks(work, segment, task, owner, lagging))
+        _pair_results(work, segment, owner)
+        if book.held_since and not book.behind and not segment.sources[owner].overruled:
+            believe_after_all(work, segment, book.held_score, task.ts)
+    if not (task.source and (direct(work, segment, book, task) or fresh)):
+        return heard, superseded
+    if task.ts >= book.seen_ts:
+        book.seen_ts, book.standing = task.ts, task.standing
+    forget_old(work, segment, owner)
+    return True, superseded
+
+
+@inline
+def _is_open(work: Workspace, task: Task) -> bool:
+    is_open = False
+    for offer in offers_of(work, task):
+        is_open = is_open or not offer.flags & UNUSABLE
+    return is_open and not (task.has_news and task.suspends > 0)
+
+
+@inline
+def _marks(work: Workspace, segment: Segment, task: Task, owner: int, lagging: bool) -> int:
+    """The flags that all of the update's offers are stored with."""
+    match, book, offers = segment.match, segment.books[owner], offers_of(work, task)
+    pauses = task.has_news and task.suspends > 0
+    marks = PAUSED if pauses or (book.suspended and task.ts < book.suspended_ts) else 0
+    if task.ts < match.turn_ts:
+        return marks | VOID
+    if lagging:
+        return marks | VOID | RESENT
+    if not is_in_play(match.play):
+        return marks
+    if repeats_void_odds(work, segment, book, offers):
+        return marks | RESENT
+    return marks | HELD if shows_other_score(work, segment, book, offers) else marks
+
+
+@inline
+def _pair_results(work: Workspace, segment: Segment, owner: int) -> None:
+    """A two-outcome method reads a 1X2 and a double chance, a book's first lines, as pairs."""
+    quotes = quotes_of(segment, segment.books[owner])
+    if len(quotes) >= 2 and quotes[0].key == _RESULT and quotes[1].key == _CHANCE:
+        if not (quotes[0].flags | quotes[1].flags) & (UNUSABLE | EXCHANGE):
+            pair_groups(work.reader, quotes[0], quotes[1])
+
+
+@inline
+def _count(work: Workspace, segment: Segment, clock_before: int) -> None:
+    """Number an accepted update, and say when the match's clock makes a stride."""
+    match, stride = segment.match, work.retention // policy.STRIDES + 1
+    match.seq = max(match.seq + 1, match.clock * _TIES)
+    if match.clock // stride != clock_before // stride or not clock_before:
+        emit(work, STRODE, 0, match.clock)
+        work.feed_ts = match.clock
+
+
+@inner
+def _finish(work: Workspace, segment: Segment) -> None:
+    """The quotes are kept only while several sources could yet show that the match goes on."""
+    match = segment.match
+    for_good = not is_on_trial(match)
+    drop_cases(segment)
+    segment.fit.status = FINISHED
+    if for_good:
+        match.sources = match.skewed = segment.fit.quotes = 0
+        match.reporter = match.leader = NOBODY
+    emit(work, OVER, int(for_good), match.clock)
+
+
+@inner
+def _correct_result(work: Workspace, segment: Segment, task: Task) -> bool:
+    match, clock, score = segment.match, segment.match.clock, segment.match.play.score
+    ends = task.has_news and task.says[PHASE] == SAID_ENDED
+    if not ends or task.ts < match.phase_ts or (task.says[SCORE] or score) == score:
+        emit(work, DUPLICATE if ends and task.ts == match.phase_ts else LATE, 0, 0)
+        return False
+    describe(work, segment, task, task.ts)
+    match.play.score, match.phase_ts = task.says[SCORE], task.ts
+    match.clock = max(clock, task.ts)
+    _count(work, segment, clock)
+    return True

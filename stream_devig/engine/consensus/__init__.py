@@ -1,0 +1,1 @@
+"""One fit across all bookmakers, without the lines that are wrong."""

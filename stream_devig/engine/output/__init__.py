@@ -1,0 +1,1 @@
+"""Snapshots and alerts, built from the figures that events carry."""
