@@ -6,7 +6,7 @@ INSTALLED := .venv/.installed
 INSTALLED_DEV := .venv/.installed-dev
 PEERS := .venv-bench/.installed
 
-.PHONY: demo test lint broker faults soak quality bench
+.PHONY: demo test lint broker faults soak quality ablation bench
 
 demo: $(INSTALLED)
 	$(BIN)/stream-devig demo
@@ -29,6 +29,9 @@ soak: $(INSTALLED_DEV)
 
 quality: $(INSTALLED)
 	$(BIN)/python -m benchmarks.quality
+
+ablation: $(INSTALLED_DEV)
+	$(BIN)/python -m benchmarks.ablation $(ARGS)
 
 bench: $(INSTALLED_DEV) $(PEERS)
 	$(NEED) java mvn mosquitto chromium

@@ -3,6 +3,7 @@
 Usage: python -m benchmarks.engine
 """
 
+import itertools
 import os
 import statistics
 import subprocess
@@ -26,6 +27,8 @@ LOADS = {
     "standard": lambda: loads.standard(500_000),
     "standard, in play": lambda: loads.standard(300_000, in_play=True),
     "real books": lambda: loads.real_books(300_000),
+    "real matches in play": lambda: loads.recording("in-play", 300_000),
+    "real ticks of many books": lambda: loads.recording("many-book-ticks", 300_000),
     "whole-book updates": lambda: loads.standard(60_000, whole_books=True),
     "one hot match": lambda: loads.standard(
         60_000, matches=1, bookmakers=30, lines=loads.HOT_LINES
@@ -83,8 +86,9 @@ def time_library(load: loads.Load) -> float:
 
 def time_recipe(load: loads.Load) -> float:
     """One cold fit of one bookmaker's book, which is all that the recipe does for an update."""
-    books = [msgspec.json.decode(line).get("markets") for _, line in load.opening[:200]]
-    return seconds_each(fit_like_the_paper, [book for book in books if book and len(book) > 2], 3)
+    books = (msgspec.json.decode(line).get("markets", ()) for _, line in load.opening + load.ticks)
+    whole = itertools.islice((book for book in books if len(book) > 2), 200)
+    return seconds_each(fit_like_the_paper, list(whole), 3)
 
 
 def main() -> None:

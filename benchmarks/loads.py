@@ -118,6 +118,15 @@ def real_books(updates: int, *, matches: int = 2000, seed: int = 1) -> Load:
     return Load([(book.match_id, _encode(book)) for book in books], ticks)
 
 
+def recording(name: str, updates: int) -> Load:
+    """A real recording as it is, played under new ids until it is this long."""
+    once, lines = list(recorded(name)), []
+    for copy in range(-(-updates // len(once))):
+        renamed = (msgspec.structs.replace(u, match_id=f"{u.match_id}-{copy}") for u in once)
+        lines += [(update.match_id, _encode(update)) for update in renamed]
+    return Load(lines[:1], lines[1:])
+
+
 def recorded(name: str) -> Iterator[Update]:
     """The updates of one of the real recordings."""
     if "STREAM_DEVIG_DATA" not in os.environ:
