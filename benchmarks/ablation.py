@@ -72,7 +72,9 @@ def measure(source: Path, change: str) -> tuple[dict[str, str], set[str]]:
 
 def main(arguments: list[str]) -> None:
     with tempfile.TemporaryDirectory() as name:
-        source = Path(shutil.copytree(ROOT, Path(name, "source"), ignore=shutil.ignore_patterns(".*")))
+        source = Path(
+            shutil.copytree(ROOT, Path(name, "source"), ignore=shutil.ignore_patterns(".*"))
+        )
         usual, _ = measure(source, "")
         for argument in arguments or OFF:
             change = argument if "=" in argument else f"{argument}={OFF[argument]}"

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import stream_devig as sd
-from benchmarks import in_play, planting, ticks
+from benchmarks import in_play, planting, repricing, ticks
 from benchmarks.figures import Figure
 from benchmarks.loads import recorded
 from stream_devig.messages import Alert, Snapshot, Update
@@ -154,6 +154,7 @@ def main() -> int:
         *ladders(),
         *ticks.figures(),
         *in_play.figures(),
+        *repricing.figures(),
     ]
     print("| measure | figure | target |\n| --- | --- | --- |", *figures, sep="\n")
     return not all(figure.met for figure in figures)

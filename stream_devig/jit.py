@@ -23,7 +23,7 @@ from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 from numba.np.arrayobj import populate_array
 
 from stream_devig.records import Record, Table
@@ -40,6 +40,7 @@ _COMPILED_FROM: Final = (
     "records.py",
     "pricing/**/*.py",
     "engine/**/*.py",
+    "calibration/fitting.py",
 )
 _SOURCES: Final = hashlib.sha256(
     b"".join(
@@ -76,6 +77,12 @@ def inline(function: _Function) -> _Function:
     return _compile(
         function, no_cpython_wrapper=True, pipeline_class=_InnerCompiler, forceinline=True
     )
+
+
+def anywhere(function: _Function) -> _Function:
+    """Leave a small function as it is for Python, and let compiled code call it too."""
+    options = {"_nrt": False, "error_model": "numpy", "forceinline": True}
+    return cast(_Function, register_jitable(**options)(function))
 
 
 def pasted(function: _Function) -> _Function:

@@ -96,6 +96,9 @@ class Update(Struct, omit_defaults=True, gc=False):
         Literal[1, 2] | None, _doc("Tells first-half stoppage time from the second half.")
     ] = None
     red_cards: Annotated[Score | None, _doc("Home and away red cards so far.")] = None
+    tick: Annotated[
+        bool, _doc("Written by a worker: only says that the match's time has reached `ts`.")
+    ] = False
 
 
 class FairMarket(Struct, omit_defaults=True, gc=False):
@@ -126,6 +129,14 @@ class FitQuality(Struct, gc=False):
     lambda_away_se: Annotated[float, _doc("Standard error of `lambda_away`.")]
 
 
+class Projection(Struct, gc=False):
+    """The prices to expect, from the last model, the clock, the score and the cards."""
+
+    model: Annotated[Model, _doc("The last model, carried forward.")]
+    markets: Annotated[list[FairMarket], _doc("The board, priced by that model.")]
+    valid_until: Annotated[datetime, _doc("When the score is too old to go by.")]
+
+
 class Overruled(Struct, gc=False):
     """A source whose word is set aside, since several others carry on without it."""
 
@@ -139,7 +150,7 @@ class Snapshot(Struct, gc=False):
     match_id: Annotated[str, _doc("The match.")]
     seq: Annotated[int, _doc("Rises with each accepted update of the match, with gaps.")]
     ts: Annotated[datetime, _doc("The time of the match's latest update.")]
-    valid_until: Annotated[datetime, _doc("Use no price after this. No message announces it.")]
+    valid_until: Annotated[datetime, _doc("Use no price after this.")]
     status: Annotated[Status, _doc("What the prices rest on, or why there are none.")]
     phase: Annotated[Phase, _doc("The state of play.")]
     score: Annotated[tuple[int, int] | None, _doc("Home and away goals, if known.")]
@@ -151,6 +162,11 @@ class Snapshot(Struct, gc=False):
     away: Annotated[str | None, _doc("The away team, if known.")] = None
     competition: Annotated[str | None, _doc("The league or cup, if known.")] = None
     kickoff: Annotated[datetime | None, _doc("The kick-off, if known.")] = None
+    score_source: Annotated[
+        Literal["reported", "inferred"] | None, _doc("`inferred`: read from the odds.")
+    ] = None
+    red_cards: Annotated[tuple[int, int] | None, _doc("Home and away, if there are any.")] = None
+    projection: Annotated[Projection | None, _doc("In play, while no quote is usable.")] = None
     overruled: Annotated[list[Overruled] | None, _doc("Sources not believed, if any.")] = None
 
 

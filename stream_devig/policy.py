@@ -18,13 +18,22 @@ LIBRARY_RESTART_RMSE: Final = 0.02
 RESTART_RMSE: Final = 0.03
 TOLERANCE: Final = 1e-4
 BOOK_TOLERANCE: Final = 1e-3
-CURVE_MINUTES: Final = (0.0, 15.0, 30.0, 48.0, 63.0, 78.0, 88.0, 93.0, 98.0, 103.0)
 FLOW: Final = {
-    "goals_left": (1.0, 0.871, 0.729, 0.56, 0.397, 0.237, 0.127, 0.078, 0.03, 0.015),
+    "left_15": 0.871,
+    "left_30": 0.729,
+    "left_half_time": 0.56,
+    "left_60": 0.397,
+    "left_75": 0.237,
+    "left_85": 0.127,
+    "left_90": 0.078,
+    "left_95": 0.03,
+    "left_100": 0.015,
     "chase": 0.06,
     "chase_two": 0.1,
     "open_up": 0.025,
     "one_goal_rho": 0.16,
+    "level_rho": 0.0,
+    "late_rush": 0.0,
     "red_card": 0.46,
     "red_card_total": 0.0,
 }
@@ -117,3 +126,27 @@ CAUSE_GAIN: Final = 1 / 3
 LIKELY_MARGIN: Final = (-0.005, 0.1)
 NEAR_CERTAIN: Final = 0.93
 LONG_SHOT_RATIO: Final = 4.0
+LONGEST_STOPPAGE: Final = 12
+CARRY_STEP: Final = 3000
+LONGEST_CARRY: Final = 120_000
+TIMER_SLACK: Final = 500
+PROJECTION_LIVES: Final = 2
+INFERENCE_STEP: Final = 3000
+CLEAR_SCORE: Final = 0.99
+NO_SCORE_FITS: Final = 1e-8
+UNTHINKABLE: Final = 2e-5
+FORM_DRIFT: Final = 0.25
+FORM_NOISE: Final = 0.08
+NEWS_SPREAD: Final = 0.55
+NEWS_A_MATCH: Final = 0.6
+SHORTEST_GAP: Final = 45_000
+REVIEW_TIME: Final = 300_000
+DISALLOWED: Final = (0.0005, 0.03)
+INFERENCE_NOISE: Final = 0.01
+INFERENCE_TOTAL_SPREAD: Final = (0.25, 0.15)
+INFERENCE_RHO_SPREAD: Final = 0.12
+HOPELESS: Final = 2000.0
+INFERENCE_TAILS: Final = 12.0
+LINE_LEFT_EARLY: Final = 0.2
+DECIDED_LINE_OPEN: Final = 0.005
+DEAD_PRICE: Final = 0.01

@@ -60,6 +60,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         dict[str, Annotated[float, Meta(ge=0, le=1000)]],
         about("Weights in place of those from margins: 1 is a 5% margin, 0 is judged but unused."),
     ] = {}
+    flow: Annotated[
+        dict[str, Annotated[float, Meta(ge=-3, le=3)]],
+        about("Constants of the match in time, as `calibrate` fits them."),
+    ] = {}
 
     prematch_ttl: Annotated[Seconds, about("Seconds that a pre-match quote lives.")] = 6 * 3600.0
     live_ttl: Annotated[Seconds, about("Seconds that an in-play quote lives.")] = 60.0

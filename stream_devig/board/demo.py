@@ -94,6 +94,7 @@ class Demo:
         """Price a batch and show it. `since` is when it was due, unless it is of the lead-in."""
         board, engine, metrics = self.board, self._engine, self.metrics
         outcomes = Counter(map(self._apply, items))
+        engine.pass_time(board.vitals.now())
         engine.evict()
         snapshots, alerts = engine.take_snapshots(), engine.take_alerts()
         for snapshot in snapshots:

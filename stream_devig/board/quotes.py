@@ -42,6 +42,7 @@ class _Match(Struct):
     voided: int = 0
     live: bool = False
     score: tuple[int, int] = (0, 0)
+    cards: tuple[int, int] = (0, 0)
     size: int = _PRICES_PER_ENTRY
 
 
@@ -57,11 +58,11 @@ class Quotes:
         if update.phase == "ended":
             return
         match, ts = match or _Match(), to_millis(update.ts)
-        if (update.phase or update.score) and ts >= match.ts:
+        if (update.phase or update.score or update.red_cards) and ts >= match.ts:
             live = update.phase == "live" if update.phase else match.live
-            score = update.score or match.score
-            if (live, score) != (match.live, match.score):
-                match = _Match(voided=ts, live=live, score=score)
+            score, cards = update.score or match.score, update.red_cards or match.cards
+            if (live, score, cards) != (match.live, match.score, match.cards):
+                match = _Match(voided=ts, live=live, score=score, cards=cards)
             match.ts = ts
         if update.bookmaker and ts >= match.voided:
             _add_book(match, update.bookmaker, update, ts)

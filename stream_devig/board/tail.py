@@ -189,6 +189,8 @@ class Tail:
         with contextlib.suppress(Refused):  # The workers report these.
             sent_at = record.timestamp if record.timestamp >= 0 else int(time.time() * 1000)
             update = decode_update(record.value or b"", sent_at)
+            if update.tick:
+                return
             self._board.quotes.add(update)
             if is_new and update.match_id not in self._awaited:
                 entry, ts = self._board.matches.get(update.match_id), to_millis(update.ts)

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from stream_devig.cli.board import board
+from stream_devig.cli.calibrate import calibrate
 from stream_devig.cli.demo import demo
 from stream_devig.cli.evaluate import evaluate
 from stream_devig.cli.ingest import ingest
@@ -25,7 +26,7 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[demo, board, evaluate, ingest, relay, replay, run, simulate],
+    commands=[demo, board, calibrate, evaluate, ingest, relay, replay, run, simulate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="stream-devig")

@@ -3,6 +3,7 @@
 from typing import Final
 
 from stream_devig import limits, policy
+from stream_devig.engine.ageing import carry_forward
 from stream_devig.engine.books import (
     count_new_lines,
     direct,
@@ -14,7 +15,7 @@ from stream_devig.engine.books import (
     survey,
 )
 from stream_devig.engine.claims import vet
-from stream_devig.engine.clocks import advance, hear, keep_time, leaves_others_behind
+from stream_devig.engine.clocks import advance, believable, hear, keep_time
 from stream_devig.engine.consensus.repricing import reprice
 from stream_devig.engine.goals import await_score, repeats_void_odds, shows_other_score, shows_turn
 from stream_devig.engine.lifecycle import drop_cases
@@ -25,6 +26,7 @@ from stream_devig.engine.play import (
     believe_after_all,
     describe,
     follow,
+    follow_odds,
     may_turn,
     stance_of,
     try_turn,
@@ -52,9 +54,11 @@ from stream_devig.engine.state import (
     get,
     is_in_play,
     is_on_trial,
+    is_unreported,
     quotes_of,
 )
 from stream_devig.engine.store import Block, block_at, prefetch_start, prefetch_tables, segment_at
+from stream_devig.engine.timers import Timer, arm, earliest_due, next_due
 from stream_devig.engine.workspace import (
     APPLY,
     CHANGED,
@@ -65,6 +69,7 @@ from stream_devig.engine.workspace import (
     OVER,
     PUBLISH,
     RESTARTED,
+    REVIEW,
     SET_ASIDE,
     STRODE,
     TOO_MANY_BOOKMAKERS,
@@ -87,42 +92,84 @@ _TIES: Final = 1000  # `seq` is the match's time in milliseconds, times this, pl
 
 
 @compiled
-def run_batch(works: Table[Workspace], first: int, end: int) -> tuple[int, int, int, int]:
+def run_batch(
+    works: Table[Workspace], timers: Table[Timer], first: int, end: int
+) -> tuple[int, int, int, int]:
     """Do the tasks from `first`, and stop early if the output is full or a block is too small.
 
     Returns the next task and the number of events; then the sources and quotes that the next
     task's block needs room for, or zeros.
     """
-    work = works[0]
+    work, index = works[0], first
     work.event_count = work.sheet_count = work.price_count = work.finding_count = 0
-    for index in range(first, end):
+    while index < end:
         prefetch_start(work.tasks[min(index + 2, end - 1)].address)
         prefetch_tables(work.tasks[min(index + 1, end - 1)].address)
         task, work.task = work.tasks[index], index
-        block = block_at(task.address)
-        head = block.head
-        lines = head.fit.quotes + task.end - task.first
-        events = work.event_count + lines + 4 * head.match.sources + 16
-        if index > first and (events > EVENT_ROOM or not has_room_for_sheets(work, lines)):
-            return index, work.event_count, 0, 0
-        if task.action != APPLY:
+        block, segment, timer = block_at(task.address), segment_at(task.address), timers[task.slot]
+        if not _has_room_for_output(work, segment, task):
+            break
+        owner, new_lines = _look_up(work, segment, task)
+        passed = believable(work, segment, owner, task.ts) if task.action == APPLY else task.ts
+        if task.action >= PUBLISH:
             _snapshot(work, task, task.action == PUBLISH)
+        elif _is_due(work, segment, task, timer, passed):
+            _pass_time(work, block, task, timer)
             continue
-        _restart_if_lapsed(work, block, task)
-        owner, new_lines = _look_up(work, segment_at(task.address), task)
-        sources, quotes = max(owner + 1, head.match.sources), head.fit.quotes + new_lines
-        if sources > block.source_room or quotes > block.quote_room:
-            return index, work.event_count, sources, quotes
-        status = head.fit.status
-        if _apply(work, block, task, owner, new_lines):
-            work.by_status[status] -= 1
-            work.by_status[head.fit.status] += 1
-            if work.every_update:
-                _snapshot(work, task, True)
-            elif not block.unpublished:
-                emit(work, CHANGED, 0, 0)
-                block.unpublished = True
-    return end, work.event_count, 0, 0
+        elif task.action == APPLY:
+            if _restart_if_lapsed(work, block, task, passed):
+                continue
+            sources, quotes = max(owner + 1, len(segment.sources)), segment.fit.quotes + new_lines
+            if sources > block.source_room or quotes > block.quote_room:
+                return index, work.event_count, sources, quotes
+            status = segment.fit.status
+            if _apply(work, block, task, owner, new_lines):
+                _announce(work, block, task, timer, status)
+        index += 1
+    return index, work.event_count, 0, 0
+
+
+@inline
+def _has_room_for_output(work: Workspace, segment: Segment, task: Task) -> bool:
+    lines = segment.fit.quotes + task.end - task.first
+    events = work.event_count + lines + 4 * len(segment.sources) + 16
+    return events <= EVENT_ROOM and has_room_for_sheets(work, lines)
+
+
+@inline
+def _is_due(work: Workspace, segment: Segment, task: Task, timer: Timer, passed: int) -> bool:
+    if task.action == REVIEW or timer.due + policy.TIMER_SLACK <= passed:
+        segment.match.arrived = segment.match.arrived or work.now
+        arm(timer, segment, next_due(work, segment))
+    return timer.due + policy.TIMER_SLACK <= passed
+
+
+@inner
+def _pass_time(work: Workspace, block: Block, task: Task, timer: Timer) -> None:
+    """A timer goes off: the match is brought up to its due time."""
+    segment, match, status = segment_at(task.address), block.head.match, block.head.fit.status
+    if block.unpublished and status <= UNMODELLED:
+        _snapshot(work, task, True)
+    match.clock, match.seq = timer.due, max(match.seq + 1, timer.due * _TIES)
+    follow(work, segment, work.blank_task, NOBODY, match.clock)
+    work.repriced = False
+    _price_and_judge(work, segment, NOBODY)
+    _announce(work, block, task, timer, status)
+
+
+@inner
+def _announce(work: Workspace, block: Block, task: Task, timer: Timer, status: int) -> None:
+    """After a change to a match that had this status."""
+    segment = segment_at(task.address)
+    work.by_status[status] -= 1
+    work.by_status[segment.fit.status] += 1
+    segment.match.arrived = work.now
+    arm(timer, segment, earliest_due(work, segment))
+    if work.every_update:
+        _snapshot(work, task, True)
+    elif not block.unpublished:
+        emit(work, CHANGED, 0, 0)
+        block.unpublished = True
 
 
 @inline
@@ -138,7 +185,7 @@ def _apply(work: Workspace, block: Block, task: Task, owner: int, new_lines: int
 
     # 1. Who is speaking, and when.
     changed = _join(work, segment, task, owner)
-    segment, clock = segment_at(task.address), match.clock
+    segment, clock = segment_at(task.address), match.heard_ts
     source, work.repriced = segment.sources[owner], False
     task.ts, retimed = keep_time(work, segment, owner, task.ts)
     late = task.ts < match.clock
@@ -160,20 +207,41 @@ def _apply(work: Workspace, block: Block, task: Task, owner: int, new_lines: int
         emit(work, SET_ASIDE, struck | source.overruled & 1 << CLOCK, 0)
     if match.play.stage == ENDED:
         _finish(work, segment)
-        return True
-    # 4. The fit.
-    before = get(fit.model) if fit.status <= THIN_PRICED else NO_VECTOR
-    goal_coming = is_in_play(match.play) and await_score(work, segment)
+    else:
+        _price_and_judge(work, segment, owner if stored else NOBODY)
+    return True
+
+
+@inner
+def _price_and_judge(work: Workspace, segment: Segment, quoting: int) -> None:
+    """The stages after any change. `quoting` is the bookmaker whose odds have just come."""
+    match, fit = segment.match, segment.fit
+    # 4. The score, and which quotes are for it.
+    fit.doubts_score = False
     for book in segment.books:
         expire(work, segment, book)
+    goal_coming = is_in_play(match.play) and await_score(work, segment)
+    if is_unreported(match.play.stage) and quoting != NOBODY:
+        moved = segment.books[quoting].moved_ts == match.clock
+        if goal_coming or moved or match.clock - fit.inferred_ts >= policy.INFERENCE_STEP:
+            follow_odds(work, segment, goal_coming)
+            goal_coming = await_score(work, segment)
+    stale = quoting != NOBODY and segment.books[quoting].seen_ts < fit.carried_ts
+    if (
+        match.play.score
+        and fit.model.home
+        and (stale or match.clock - fit.carried_ts >= policy.CARRY_STEP)
+    ):
+        carry_forward(work, segment)
+    # 5. The fit.
+    before = get(fit.model) if fit.status <= THIN_PRICED else NO_VECTOR
     reprice(work, segment)
-    if match.suspended or goal_coming or count_dissenters(segment) >= policy.SEVERAL:
+    fit.doubts_score = fit.doubts_score or count_dissenters(segment) >= policy.SEVERAL
+    if match.suspended or goal_coming or fit.doubts_score:
         fit.status = NO_QUOTES
-    # 5. The rules. A clock that is only doubted may yet be right, and its odds with it.
-    in_doubt = source.skew != 0 and not source.overruled & 1 << CLOCK
-    judge(work, segment, task.end > task.first and not in_doubt)
+    # 6. The rules.
+    judge(work, segment)
     watch_price(work, segment, before)
-    return True
 
 
 @inner
@@ -184,23 +252,20 @@ def _snapshot(work: Workspace, task: Task, published: bool) -> None:
 
 
 @inline
-def _restart_if_lapsed(work: Workspace, block: Block, task: Task) -> None:
+def _restart_if_lapsed(work: Workspace, block: Block, task: Task, passed: int) -> bool:
     """After the retention a match starts afresh, just as if it had been evicted."""
-    segment, head, match = segment_at(task.address), block.head, block.head.match
-    if task.ts - match.clock <= work.retention or not match.seq:
-        return
-    owner = _look_up(work, segment, task)[0]
-    skewed = owner < match.sources and segment.sources[owner].skew > 0
+    head, match = block.head, block.head.match
     # While the feed is still at the match's time, it is this date that is odd.
-    odd = skewed or (task.source != 0 and leaves_others_behind(work, segment, owner, task.ts))
-    if odd and work.feed_ts - match.clock <= work.retention:
-        return
+    ts = passed if work.feed_ts - match.heard_ts <= work.retention else task.ts
+    if ts - match.heard_ts <= work.retention or not match.seq:
+        return False
     if block.unpublished:
         _snapshot(work, task, True)
-    emit(work, RESTARTED, 0, match.clock + work.retention)
+    emit(work, RESTARTED, 0, match.heard_ts + work.retention)
     work.by_status[head.fit.status] -= 1
     copy(work.blank, head)
     work.by_status[head.fit.status] += 1
+    return True
 
 
 @inner
@@ -325,13 +390,13 @@ def _pair_results(work: Workspace, segment: Segment, owner: int) -> None:
 
 
 @inline
-def _count(work: Workspace, segment: Segment, clock_before: int) -> None:
+def _count(work: Workspace, segment: Segment, heard_ts: int) -> None:
     """Number an accepted update, and say when the match's clock makes a stride."""
     match, stride = segment.match, work.retention // policy.STRIDES + 1
     match.seq = max(match.seq + 1, match.clock * _TIES)
-    if match.clock // stride != clock_before // stride or not clock_before:
-        emit(work, STRODE, 0, match.clock)
-        work.feed_ts = match.clock
+    if match.heard_ts // stride != heard_ts // stride or not heard_ts:
+        emit(work, STRODE, 0, match.heard_ts)
+        work.feed_ts = match.heard_ts
 
 
 @inner
@@ -356,6 +421,6 @@ def _correct_result(work: Workspace, segment: Segment, task: Task) -> bool:
         return False
     describe(work, segment, task, task.ts)
     match.play.score, match.phase_ts = task.says[SCORE], task.ts
-    match.clock = max(clock, task.ts)
+    match.clock = match.heard_ts = max(clock, task.ts)
     _count(work, segment, clock)
     return True

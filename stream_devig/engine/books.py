@@ -21,7 +21,7 @@ from stream_devig.engine.state import (
 )
 from stream_devig.engine.workspace import Task, Workspace, life
 from stream_devig.jit import copy, inline, inner, pasted
-from stream_devig.pricing.markets import FIRST_SCORE_CODE, unpack_score
+from stream_devig.pricing.markets import FIRST_SCORE_CODE, decode_score
 from stream_devig.pricing.offers import SUSPENDED, Offer
 from stream_devig.pricing.payoffs import count_legs, is_decided
 from stream_devig.records import Table
@@ -147,7 +147,7 @@ def _lapsed(work: Workspace, segment: Segment, book: Book, quote: Quote) -> int:
 def _write(work: Workspace, segment: Segment, quote: Quote, offer: Offer, marks: int) -> bool:
     """EXPIRED among the marks is of the old quote. True if the bookmaker has moved."""
     flags = offer.flags | quote.flags & (MISFIT | OUTLIER) | marks & ~(RESENT | EXPIRED)
-    home, away = unpack_score(segment.match.play.score)
+    home, away = decode_score(segment.match.play.score)
     flags |= DECIDED if is_decided(offer.code, home, away) else 0
     jump, quote.is_new = 0.0, False
     if is_unchanged(quote, offer):

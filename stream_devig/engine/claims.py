@@ -35,10 +35,11 @@ from stream_devig.engine.state import (
     Segment,
     Source,
     count_dissenters,
+    is_unreported,
 )
 from stream_devig.engine.workspace import Task, Workspace
 from stream_devig.jit import inline, inner
-from stream_devig.pricing.markets import encode_score, unpack_score
+from stream_devig.pricing.markets import decode_score, encode_score
 
 NIL_NIL: Final = encode_score((0, 0))
 _PLAY: Final = 1 << PHASE | 1 << SCORE | 1 << CARDS
@@ -118,7 +119,9 @@ def _held(match: Match, matter: int) -> int:
         return UNSAID if match.kickoff == NEVER else match.kickoff
     if matter == MINUTE:
         return first_half_began(match) if match.half_began else UNSAID
-    return play.score if matter == SCORE else max(play.cards, NIL_NIL)
+    if matter == SCORE:
+        return UNSAID if is_unreported(play.stage) else play.score
+    return max(play.cards, NIL_NIL)
 
 
 @inline
@@ -179,7 +182,7 @@ def _is_overruled(source: Source, matter: int) -> bool:
 def _goes_back(match: Match, matter: int, value: int, held: int) -> bool:
     if matter == PHASE:
         return value < held and match.play.stage != OVERDUE
-    (home, away), (held_home, held_away) = unpack_score(value), unpack_score(held)
+    (home, away), (held_home, held_away) = decode_score(value), decode_score(held)
     return matter <= CARDS and home + away < held_home + held_away
 
 

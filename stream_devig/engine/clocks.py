@@ -41,11 +41,11 @@ def hear(match: Match, source: Source, owner: int, ts: int) -> None:
 
 @inline
 def advance(match: Match, owner: int, ts: int) -> bool:
-    if ts <= match.clock:
+    if ts <= match.heard_ts:
         return False
     if owner != match.leader:
-        match.leader, match.runner_up_ts = owner, match.clock
-    match.clock = ts
+        match.leader, match.runner_up_ts = owner, match.heard_ts
+    match.heard_ts, match.clock = ts, max(match.clock, ts)
     return True
 
 
@@ -61,34 +61,48 @@ def keep_time(work: Workspace, segment: Segment, owner: int, said: int) -> tuple
     """An update's time on the match's clock, and whether judging it changed anything."""
     match, source = segment.match, segment.sources[owner]
     changed, seconded = False, False
+    # Timers took a pause in the feed for a silence, and it has carried on from where it was.
+    paused = match.clock - max(said, match.heard_ts) > work.live_ttl // 2
+    if paused and said > source.latest:
+        _rewind(segment, max(said, match.heard_ts))
     if match.skewed:
         changed, seconded = _review_skews(work, segment, owner, said)
+    changed = changed or (paused and said > source.latest)
     ts = said - source.skew
     if source.name and not seconded and leaves_others_behind(work, segment, owner, ts):
         _set_back(
-            segment, owner, said, match.runner_up_ts if owner == match.leader else match.clock
+            segment, owner, said, match.runner_up_ts if owner == match.leader else match.heard_ts
         )
         return said - source.skew, True
     if ts > source.latest:
-        late = match.clock - max(ts, match.runner_up_ts) >= _life_at(work, match, match.clock)
+        late = match.heard_ts - max(ts, match.runner_up_ts) >= _life_at(work, match, match.clock)
         # Odds from before a real kick-off or goal are only late, whoever reported it.
         turned = match.play.stage != OVERDUE and match.reporter != match.leader
         if late and not (turned and ts < match.turn_ts):
             source.dead_on_arrival = min(source.dead_on_arrival + 1, policy.CLOCK_DISSENT)
             if _others_carry_on(work, segment, owner):
                 segment.sources[match.leader].overruled |= 1 << CLOCK
-                _set_back(segment, match.leader, match.clock, max(ts, match.runner_up_ts))
+                _set_back(segment, match.leader, match.heard_ts, max(ts, match.runner_up_ts))
             return ts, True
         changed = changed or source.dead_on_arrival > 0
         source.dead_on_arrival = 0
     return ts, changed
 
 
+@inline
+def believable(work: Workspace, segment: Segment, owner: int, said: int) -> int:
+    """How far an update shows that time has passed, before it is taken in."""
+    known = owner < len(segment.sources)
+    ts = said - (segment.sources[owner].skew if known else 0)
+    named = not known or segment.sources[owner].name != 0
+    return 0 if named and leaves_others_behind(work, segment, owner, ts) else ts
+
+
 @inner
 def leaves_others_behind(work: Workspace, segment: Segment, owner: int, ts: int) -> bool:
     """Whether a bookmaker's time would expire several sources that were in full flow."""
     match = segment.match
-    others_ts = match.runner_up_ts if owner == match.leader else match.clock
+    others_ts = match.runner_up_ts if owner == match.leader else match.heard_ts
     life = _life_at(work, match, ts)
     if ts - others_ts < life or ts <= match.clock:
         return False
@@ -158,13 +172,21 @@ def _believe(segment: Segment, owner: int, ts: int) -> None:
 @inner
 def _set_back(segment: Segment, owner: int, reached: int, ts: int) -> None:
     """Give a source that has reached one time the skew that puts it at `ts`, and the match too."""
-    match, fit, move, fast = segment.match, segment.fit, segment.fit.move, segment.sources[owner]
+    match, fast = segment.match, segment.sources[owner]
     match.skewed += not fast.skew
     fast.skew = reached - ts
-    match.clock = match.runner_up_ts = ts
+    match.runner_up_ts = ts
+    _rewind(segment, ts)
+
+
+@inner
+def _rewind(segment: Segment, ts: int) -> None:
+    match, fit, move = segment.match, segment.fit, segment.fit.move
+    match.clock, match.heard_ts, match.told_ts = ts, min(match.heard_ts, ts), min(match.told_ts, ts)
     match.turn_ts, match.phase_ts = min(match.turn_ts, ts), min(match.phase_ts, ts)
     match.score_ts, match.suspended_ts = min(match.score_ts, ts), min(match.suspended_ts, ts)
-    fit.model_ts, fit.form_from, fit.carried_ts = min(fit.model_ts, ts), 0, 0
+    fit.model_ts, fit.form_from = min(fit.model_ts, ts), 0
+    fit.carried_ts = fit.inferred_ts = 0
     move.last_ts = min(move.last_ts, ts)
     move.anchor_ts[0], move.anchor_ts[1] = min(move.anchor_ts[0], ts), min(move.anchor_ts[1], ts)
     for source in segment.sources:

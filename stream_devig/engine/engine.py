@@ -19,15 +19,15 @@ from stream_devig.engine import checkpoints
 from stream_devig.engine.batch import run_batch
 from stream_devig.engine.events import Outbox
 from stream_devig.engine.output.snapshots import board_codes
-from stream_devig.engine.reports import ACCEPTED, Output, Receipt, Stats, failed
+from stream_devig.engine.reports import ACCEPTED, TICKED, Output, Receipt, Stats, failed
 from stream_devig.engine.roster import Roster
 from stream_devig.engine.staging import Stage
-from stream_devig.engine.state import FINISHED, NO_QUOTES, STATUSES, Segment
+from stream_devig.engine.state import FINISHED, NEVER, NO_QUOTES, STATUSES, Segment
 from stream_devig.engine.store import Held
-from stream_devig.engine.workspace import PEEK, PUBLISH, new_workspace, take_stats
+from stream_devig.engine.workspace import PEEK, PUBLISH, REVIEW, TICK, new_workspace, take_stats
 from stream_devig.errors import InputError, Refused
 from stream_devig.jit import bind
-from stream_devig.messages import LATEST_TIME, Alert, Snapshot, Status, Update
+from stream_devig.messages import LATEST_TIME, Alert, Snapshot, Status, Update, to_millis
 from stream_devig.pricing.model import DixonColes
 from stream_devig.records import as_array
 from stream_devig.settings import Settings, make_settings
@@ -81,16 +81,32 @@ class Engine:
         each accepted update.
         """
         receipts = self._outbox.receipts = {}
-        if every_update:
-            self._publish_all()
-            self._work.every_update = True
-        try:
+        with self._batch(every_update):
             self._stage_all(updates, receipts)
-        finally:
-            self._run()
-            if every_update:
-                self._work.every_update = False
         return dict(sorted(receipts.items())) if len(receipts) > 1 else receipts
+
+    def pass_time(self, ts: int, every_update: bool = False) -> None:
+        """Act on the quotes that have expired and the graces that have run out by `ts`."""
+        self._ask(self._roster.due("due", ts), TICK, ts, every_update)
+
+    def time_of(self, match_id: str) -> int:
+        """How far a match's updates have brought its clock, or 0 for an unknown one."""
+        held = self._matches.get(match_id)
+        return held.block.head.match.heard_ts if held else 0
+
+    def set_time(self, now: int) -> None:
+        """Say when the updates that follow arrive, in epoch milliseconds. Only `ticks` uses it."""
+        self._work.now = now
+
+    def ticks(self, now: int) -> list[Update]:
+        """The ticks for the matches that silence has changed by now, to be logged and applied."""
+        self.set_time(now)
+        self._ask(self._roster.due("wake", now), REVIEW)
+        ticks = []
+        for held in self._roster.due("wake", now):
+            timer = self._roster.timers[held.slot]
+            ticks.append(Update(held.match_id, timer.due + policy.TIMER_SLACK, tick=True))
+        return ticks
 
     def take_alerts(self) -> list[Alert]:
         """Alerts raised or cleared since the last call, in order."""
@@ -114,8 +130,11 @@ class Engine:
         self._outbox.unpublished, self._outbox.snapshots, self._outbox.alerts = {}, [], []
         self.take_stats()
 
-    def evict(self) -> list[str]:
-        """Forget matches silent for the retention, clear their alerts and return their ids."""
+    def evict(self, every_update: bool = False, announce: bool = False) -> list[str]:
+        """Forget matches silent for the retention, clear their alerts and return their ids.
+
+        With `announce`, their time passes first, as if by `pass_time`.
+        """
         evicted = {held.match_id: held for held in self._roster.silent()}
         capacity = self.settings.max_matches
         crowded = len(self._matches) - len(evicted) > capacity * policy.CROWDED
@@ -124,11 +143,13 @@ class Engine:
                 held for held in self._matches.values() if held.block.head.fit.status == FINISHED
             )
             evicted |= {held.match_id: held for held in ended}
-        self._publish(
-            held for held in evicted.values() if held.match_id in self._outbox.unpublished
-        )
+        if evicted:
+            self._ask(evicted.values() if announce else (), TICK, NEVER - 1, every_update)
+            self._ask(
+                (h for h in evicted.values() if h.match_id in self._outbox.unpublished), PUBLISH
+            )
         for held in evicted.values():
-            ts = held.block.head.match.clock + self._work.retention if held.alerts else 0
+            ts = held.block.head.match.heard_ts + self._work.retention if held.alerts else 0
             self._outbox.clear_all(held, ts, "the match has gone quiet")
             self._remove(held)
         return list(evicted)
@@ -170,7 +191,7 @@ class Engine:
             as_array(segment.sources)["weight"], as_array(segment.books)["changed"] = weights, True
         if held.match_id in self._matches:
             self._remove(self._matches[held.match_id])
-        self._matches[held.match_id] = held
+        self._roster.add(held)
         self._by_status[segment.fit.status] += 1
         return held.match_id
 
@@ -204,7 +225,7 @@ class Engine:
         return match_id in self._matches
 
     def _compile(self) -> Callable[..., tuple[int, int, int, int]]:
-        self._run_batch = self._run_batch or bind(run_batch, self._works, 0, 0)
+        self._run_batch = self._run_batch or bind(run_batch, self._works, self._roster.timers, 0, 0)
         return self._run_batch
 
     def _stage_all(self, updates: Iterable[Update | Refused], receipts: dict[int, Receipt]) -> None:
@@ -214,6 +235,11 @@ class Engine:
                 receipts[index] = Receipt("refused", update)
                 continue
             held = matches.get(update.match_id)
+            if update.tick:
+                receipts[index] = TICKED
+                if held is not None and stage.ask(held, TICK, to_millis(update.ts)):
+                    self._run()
+                continue
             if held is None and len(matches) >= capacity:
                 self._run()  # the staged updates may end some
             try:
@@ -234,7 +260,9 @@ class Engine:
         run, items, done = self._run_batch or self._compile(), self._stage.items, 0
         try:
             while done < len(items):
-                done, events, sources, quotes = run(self._works, done, len(items))
+                done, events, sources, quotes = run(
+                    self._works, self._roster.timers, done, len(items)
+                )
                 if events:
                     self._outbox.take(events)
                 if sources:
@@ -250,26 +278,39 @@ class Engine:
         capacity = self.settings.max_matches
         if self._limited and len(self._matches) - self._by_status[FINISHED] >= capacity:
             raise Refused("too_many_matches", f"past the limit of {capacity} live matches")
-        held = self._matches[update.match_id] = Held(update.match_id, self._roster.elapsed)
+        held = Held(update.match_id, self._roster.elapsed)
+        self._roster.add(held)
         held.house(_FIRST_SOURCES, 3 * min(len(update.markets), 16) + 4)
         self._by_status[NO_QUOTES] += 1
         return held
 
     def _remove(self, held: Held) -> None:
-        del self._matches[held.match_id]
+        self._roster.remove(held)
         self._outbox.unpublished.pop(held.match_id, None)
         self._by_status[held.block.head.fit.status] -= 1
 
     def _publish_all(self) -> None:
         if self._outbox.unpublished:
-            self._publish(list(self._outbox.unpublished.values()))
+            self._ask(list(self._outbox.unpublished.values()), PUBLISH)
 
-    def _publish(self, matches: Iterable[Held]) -> None:
-        for held in matches:
-            if self._stage.ask(held, PUBLISH):
-                self._run()
-        if self._stage.items:
+    def _ask(self, matches: Iterable[Held], action: int, ts: int = 0, every: bool = False) -> None:
+        with self._batch(every):
+            for held in matches:
+                if self._stage.ask(held, action, ts):
+                    self._run()
+
+    @contextlib.contextmanager
+    def _batch(self, every_update: bool) -> Iterator[None]:
+        """Whatever is staged in the block has run by its end."""
+        if every_update:
+            self._publish_all()
+            self._work.every_update = True
+        try:
+            yield
+        finally:
             self._run()
+            if every_update:
+                self._work.every_update = False
 
 
 def _as_update(update: Update | Mapping[str, Any] | bytes | str) -> Update | Refused:

@@ -28,7 +28,7 @@ from stream_devig.engine.state import (
 )
 from stream_devig.engine.workspace import Workspace, life
 from stream_devig.jit import copy, inline, inner
-from stream_devig.pricing.markets import pack_score, unpack_score
+from stream_devig.pricing.markets import decode_score, encode_score
 from stream_devig.pricing.offers import SUSPENDED, Offer
 from stream_devig.pricing.payoffs import Row, aim, is_decided, miss_of, price_rows
 from stream_devig.pricing.solver import place
@@ -41,7 +41,7 @@ _ONE_GOAL: Final = ((1, 0), (0, 1), (-1, 0), (0, -1))
 def is_after_incident(match: Match) -> bool:
     """Whether the last turn was a goal or a red card, and not just the start or a first score."""
     play, before = match.play, match.before
-    scored = unpack_score(play.score) != unpack_score(before.score) and not lacks_score(before)
+    scored = decode_score(play.score) != decode_score(before.score) and not lacks_score(before)
     return scored or play.cards != before.cards
 
 
@@ -51,7 +51,7 @@ def void_quotes(work: Workspace, segment: Segment, ts: int) -> None:
     match = segment.match
     first_score = lacks_score(match.before) and match.play.cards == match.before.cards
     # A first score is news of a goal only if it is not 0-0, and perhaps not even then.
-    keeps_all = first_score and unpack_score(match.play.score) == (0, 0)
+    keeps_all = first_score and decode_score(match.play.score) == (0, 0)
     match.previous_turn_ts = match.turn_ts
     match.turn_ts = match.turn_ts if first_score else ts
     for book in segment.books:
@@ -95,8 +95,16 @@ def restore_quotes(segment: Segment) -> None:
 
 
 @inner
+def keep_held_quotes(segment: Segment, void_others: bool) -> None:
+    """Whatever the score now is, the odds that leapt are for it, and the others may not be."""
+    for quote in segment.quotes[: segment.fit.quotes * void_others]:
+        quote.flags |= 0 if quote.flags & HELD else VOID
+    _start_afresh(segment)
+
+
+@inner
 def _start_afresh(segment: Segment) -> None:
-    home, away = unpack_score(segment.match.play.score)
+    home, away = decode_score(segment.match.play.score)
     for quote in segment.quotes[: segment.fit.quotes]:
         quote.flags &= ~(HELD | AGREED | AT_ODDS | DECIDED)
         quote.flags |= DECIDED if is_decided(quote.code, home, away) else 0
@@ -144,9 +152,9 @@ def shows_other_score(work: Workspace, segment: Segment, book: Book, offers: Tab
     recent = match.clock - fit.model_ts < policy.RECENT_MODEL * life(work, match, book)
     if not (play.score and fit.model.home and (recent or book.held_since)):
         return False
-    (home, away), count, counts_later_goal = unpack_score(play.score), 0, False
+    (home, away), count, counts_later_goal = decode_score(play.score), 0, False
     for offer in offers:
-        from_home, from_away = unpack_score(offer.basis)
+        from_home, from_away = decode_score(offer.basis)
         counts_later_goal = counts_later_goal or from_home > home or from_away > away
         at = find(segment, book, offer.key)
         # A line that was wrong before is no sign of a goal, nor is one that names the score.
@@ -168,7 +176,7 @@ def shows_other_score(work: Workspace, segment: Segment, book: Book, offers: Tab
         explained = _miss_at(work, segment, rows, before.score, before.cards)
     for more_home, more_away in _ONE_GOAL:
         if home + more_home >= 0 and away + more_away >= 0:
-            score = pack_score((home + more_home, away + more_away))
+            score = encode_score((home + more_home, away + more_away))
             rival = _miss_at(work, segment, rows, score, play.cards)
             if rival < explained - policy.SLOW_BOOK_BIAS * behind:
                 explained, behind, shown = rival, False, score
@@ -197,24 +205,33 @@ def await_score(work: Workspace, segment: Segment) -> bool:
     for book in segment.books:
         holding += book.held_since > 0
         quoting += book.results + book.goals > 0 or book.held_since > 0
-    likely = False
+    likely = ahead = False
     for owner in range(len(segment.books) if holding else 0):
         book = segment.books[owner]
         if not book.held_since:
             continue
-        corroborated = holding > 1 or book.held_lines >= policy.CORROBORATING_LINES
-        wait = work.live_grace * (policy.CORROBORATED_WAIT if corroborated else 1)
         # With nobody else to go by, odds for the score before must never become the price,
         # unless their bookmaker gives the new score with them.
         alone = book.behind and not is_fitted_at(fit, match.play.score, match.play.cards)
         alone = alone and segment.sources[owner].said[SCORE] != match.play.score
         alone = alone or (book.behind and count_dissenters(segment) >= policy.SEVERAL)
-        if match.clock - book.held_since >= wait and not alone:
+        if match.clock >= hold_ends(work, segment, book) and not alone:
             _release(segment, book)
             fit.form_from = match.clock + policy.LATE_SCORE
         else:
             likely = likely or holding > 1 or quoting <= 2
+            ahead = ahead or not book.behind
+    fit.doubts_score = likely and ahead
     return likely
+
+
+@inner
+def hold_ends(work: Workspace, segment: Segment, book: Book) -> int:
+    corroborated, holding = book.held_lines >= policy.CORROBORATING_LINES, 0
+    for other in segment.books:
+        holding += other.held_since > 0
+    graces = policy.CORROBORATED_WAIT if corroborated or holding > 1 else 1
+    return book.held_since + graces * work.live_grace
 
 
 @inline
@@ -262,7 +279,7 @@ def _fit_of_turn(work: Workspace, segment: Segment, rows: Table[Row]) -> tuple[f
 @inner
 def _miss_at(work: Workspace, segment: Segment, rows: Table[Row], score: int, cards: int) -> float:
     """How far the rows' targets are from the prices to expect at this score and these cards."""
-    work.solver.home_goals, work.solver.away_goals = unpack_score(score)
+    work.solver.home_goals, work.solver.away_goals = decode_score(score)
     place(work.solver, expected(work, segment, score, cards))
     price_rows(work.solver, rows)
     worst = 0.0

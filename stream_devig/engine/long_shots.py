@@ -9,10 +9,11 @@ from stream_devig.engine.flow import set_prior
 from stream_devig.engine.state import UNUSABLE, Segment
 from stream_devig.engine.workspace import Workspace
 from stream_devig.jit import inline, inner
+from stream_devig.pricing.dynamics import as_rates
 from stream_devig.pricing.markets import FIRST_SCORE_CODE, count_winners, is_on_result
 from stream_devig.pricing.model import count_selections, price_selections
 from stream_devig.pricing.offers import Offer
-from stream_devig.pricing.solver import as_rates, place
+from stream_devig.pricing.solver import place
 from stream_devig.records import Table
 
 

@@ -3,8 +3,8 @@
 | stage | meaning |
 | --- | --- |
 | PREMATCH | |
-| OVERDUE | Past the kick-off, with no word of play. |
-| UNSCORED | Said to be live, with no score. |
+| OVERDUE | Past the kick-off, with no word of play. Any score is inferred. |
+| UNSCORED | Said to be live, with no score. The same holds. |
 | PRESUMED | Live only because someone gave a score of 0-0. |
 | SCORED | Live, with a score. |
 | ENDED | |
@@ -20,7 +20,8 @@ import numpy as np
 from stream_devig import policy
 from stream_devig.engine.claims import NIL_NIL, pardon
 from stream_devig.engine.flow import anchor_in_time, first_half_began, set_match_clock
-from stream_devig.engine.goals import restore_quotes, void_quotes
+from stream_devig.engine.goals import keep_held_quotes, restore_quotes, void_quotes
+from stream_devig.engine.inference import infer_score
 from stream_devig.engine.state import (
     CARDS,
     ENDED,
@@ -44,9 +45,11 @@ from stream_devig.engine.state import (
     Segment,
     count_dissenters,
     is_in_play,
+    is_unreported,
 )
 from stream_devig.engine.workspace import NAMED, Task, Workspace, emit
 from stream_devig.jit import copy, inline, inner
+from stream_devig.pricing.markets import decode_score
 
 # The news that moves a match. The first four are what an update can say of the phase.
 _BARE_NIL_NIL, _A_SCORE, _KICKOFF_PASSED, _KICKOFF_AHEAD = range(SAID_ENDED + 1, SAID_ENDED + 5)
@@ -83,6 +86,8 @@ def _state(play: Play) -> _State:
 @inner
 def _after(match: Match, state: _State, task: Task, ts: int) -> _State:
     stage, score, cards = state
+    inferred = score if is_unreported(stage) else 0
+    score -= inferred
     if task.has_news:
         phase, told = task.says[PHASE], task.says[SCORE]
         news = phase
@@ -92,7 +97,7 @@ def _after(match: Match, state: _State, task: Task, ts: int) -> _State:
     stage = _by_the_clock(match, stage, ts)
     # No cards and none known are the same to the model, so telling them apart would void quotes.
     cards = cards if cards > NIL_NIL and stage > PREMATCH else 0
-    return stage, score if stage >= PRESUMED else 0, cards
+    return stage, score if stage >= PRESUMED else inferred * is_unreported(stage), cards
 
 
 @inline
@@ -112,17 +117,22 @@ def describe(work: Workspace, segment: Segment, task: Task, ts: int) -> bool:
             renamed |= 1 << index
     if renamed:
         emit(work, NAMED, renamed, ts)
-    before = match.kickoff, match.half_began, match.minute, match.suspended, match.suspended_ts
+    before = _described(match)
     was_timed = first_half_began(match) != 0
     match.kickoff = says[KICKOFF] or match.kickoff
     if says[MINUTE]:
         set_match_clock(match, task.minute, task.half, ts)
+        match.told_ts = max(match.told_ts, ts)
     if not was_timed and first_half_began(match):
         anchor_in_time(work, segment)
     if task.suspends and not task.source and ts >= match.suspended_ts:
         match.suspended, match.suspended_ts = task.suspends > 0, ts
-    after = match.kickoff, match.half_began, match.minute, match.suspended, match.suspended_ts
-    return renamed != 0 or after != before
+    return renamed != 0 or _described(match) != before
+
+
+@inline
+def _described(match: Match) -> tuple[int, int, int, bool, int]:
+    return match.kickoff, match.half_began, match.told_ts, match.suspended, match.suspended_ts
 
 
 @inner
@@ -131,7 +141,7 @@ def follow(work: Workspace, segment: Segment, task: Task, owner: int, ts: int) -
     match, play = segment.match, segment.match.play
     changed = task.has_news and task.says[SCORE] != UNSAID and ts > match.score_ts
     if changed:
-        match.score_ts = ts
+        match.score_ts, match.told_ts = ts, max(match.told_ts, ts)
     state = _after(match, _state(play), task, ts)
     if state == _state(play):
         return changed
@@ -186,7 +196,7 @@ def stance_of(segment: Segment, task: Task, owner: int, ts: int) -> int:
         return BEARS_OUT if said[PHASE] == SAID_ENDED else DISSENTS
     if play.cards != before.cards and play.score == before.score:
         return BEARS_OUT if max(said[CARDS], NIL_NIL) == max(play.cards, NIL_NIL) else IS_NEUTRAL
-    if said[SCORE] and play.score:
+    if said[SCORE] and play.stage >= PRESUMED:
         return BEARS_OUT if said[SCORE] == play.score else DISSENTS
     if before.stage != PREMATCH:
         return IS_NEUTRAL
@@ -194,6 +204,20 @@ def stance_of(segment: Segment, task: Task, owner: int, ts: int) -> int:
         return BEARS_OUT if play.score <= NIL_NIL else IS_NEUTRAL
     says_prematch = task.has_news and task.says[PHASE] == SAID_PREMATCH
     return DISSENTS if says_prematch or ts < match.kickoff < NEVER else IS_NEUTRAL
+
+
+@inner
+def follow_odds(work: Workspace, segment: Segment, from_held: bool) -> None:
+    """With no reported score, take the one that the odds show, or drop one that they no longer do."""
+    play, score = segment.match.play, infer_score(work, segment, from_held)
+    if score < 0 or score == play.score:
+        return
+    resumes = decode_score(score) == decode_score(segment.fit.play.score) and not play.score
+    _turn(segment, (play.stage, score, play.cards))
+    if score and not resumes:
+        void_quotes(work, segment, segment.match.clock - work.live_grace)
+    else:
+        keep_held_quotes(segment, from_held)
 
 
 @inner

@@ -11,16 +11,17 @@ RESIDUAL_BUCKETS: Final = (0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03
 
 
 class Receipt(Struct, frozen=True, gc=False):
-    """What became of one update. Only `accepted` changes state.
+    """What became of one update. Only `accepted` and `tick` change state.
 
     With any other outcome than `refused`, a `refusal` is of a part of the update.
     """
 
-    outcome: Literal["accepted", "late", "duplicate", "refused"]
+    outcome: Literal["accepted", "late", "duplicate", "refused", "tick"]
     refusal: Refused | None = None
 
 
 ACCEPTED: Final = Receipt("accepted")
+TICKED: Final = Receipt("tick")
 
 
 def failed(error: Exception) -> Receipt:

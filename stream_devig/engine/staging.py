@@ -21,9 +21,9 @@ FROM_MARGIN: Final = -1.0
 """The weight of a bookmaker that the settings do not name."""
 
 _SIZE: Final = Task.layout.itemsize
-_HEADER: Final = struct.Struct("=3qd2ib3?")
+_HEADER: Final = struct.Struct("=3qd3ib3?")
 _write_header: Final = _HEADER.pack_into
-_write_news: Final = struct.Struct("=2b2xd8q").pack_into
+_write_news: Final = struct.Struct("=2b6xd8q").pack_into
 _NEWS: Final = _HEADER.size
 _PHASES: Final = {None: UNSAID, "prematch": SAID_PREMATCH, "live": SAID_LIVE, "ended": SAID_ENDED}
 _SUSPENDS: Final = {None: 0, True: 1, False: -1}
@@ -87,6 +87,7 @@ class Stage:
             self.weight_of(update.bookmaker) if self._weights else FROM_MARGIN,
             first,
             self._end,
+            held.slot,
             APPLY,
             update.replace,
             update.standing,
@@ -111,10 +112,12 @@ class Stage:
         items.append((held, update, index))
         return len(items) == BATCH or end > BATCH_OFFERS
 
-    def ask(self, held: Held, action: int) -> bool:
+    def ask(self, held: Held, action: int, ts: int = 0) -> bool:
         """Add a task that is no update. True if the batch is now full."""
         at = len(self.items) * _SIZE
-        _write_header(self._buffer, at, held.address, 0, 0, 0, 0, 0, action, False, False, False)
+        _write_header(
+            self._buffer, at, held.address, ts, 0, 0, 0, 0, held.slot, action, False, False, False
+        )
         self.items.append((held, None, -1))
         return len(self.items) == BATCH
 

@@ -11,7 +11,7 @@ milliseconds on the match's clock.
 from typing import Annotated, Final, NamedTuple
 
 from stream_devig import policy
-from stream_devig.jit import inline, pasted
+from stream_devig.jit import anywhere, inline, pasted
 from stream_devig.messages import Status
 from stream_devig.pricing.algebra import Vector
 from stream_devig.pricing.offers import BAD_MARGIN, INCOMPLETE, NO_PRICE, SUSPENDED
@@ -179,12 +179,16 @@ class Source(Record):
 class Play(Record):
     stage: Int16
     score: Int16
-    """Encoded, or 0 if it is not known."""
+    """Encoded, or 0 if it is not known. While nobody has reported one, it is inferred."""
     cards: Int16
 
 
 class Match(Record):
     clock: int
+    heard_ts: int
+    """The latest update's time. Only a timer takes the clock past it."""
+    arrived: int
+    """When the clock last moved, by the clock of whoever feeds the engine."""
     seq: int
     sources: Int32
     alerts_raised: Int32
@@ -206,6 +210,8 @@ class Match(Record):
     previous_turn_ts: int
     phase_ts: int
     score_ts: int
+    told_ts: int
+    """When the score or the minute was last reported."""
     suspended_ts: int
     minute: Int16
     """As last reported, or -1."""
@@ -241,11 +247,19 @@ class Fit(Record):
     """What that model was fitted at."""
     left: float
     """The share of the match's goals that were then still to come."""
-    form: Triple
-    """The log total, supremacy and rho that the teams would have at a kick-off."""
+    total: float
+    """With `supremacy`, the teams' form: the log total that they would have at a kick-off."""
+    supremacy: float
     knows_total: bool
     form_from: int
     """Odds before this time may be for a goal that is still to be reported."""
+    doubts_score: bool
+    """The odds are for another score than the known one."""
+    unseen: float
+    """The share of a match's goals that inferring the score has not ruled out."""
+    may_have_scored: Annotated[Table[Float32], 2]
+    """The best odds that each side has had of a goal, since the score was last clear."""
+    inferred_ts: int
     usual_rmse: float
     rmse: float
     home_se: float
@@ -270,12 +284,12 @@ def quotes_of(segment: Segment, book: Book) -> Table[Quote]:
     return segment.quotes[book.first : book.end]
 
 
-@inline
+@anywhere
 def get(model: Model) -> Vector:
     return model.home, model.away, model.rho
 
 
-@inline
+@anywhere
 def put(model: Model, values: Vector) -> None:
     model.home, model.away, model.rho = values
 
@@ -283,6 +297,12 @@ def put(model: Model, values: Vector) -> None:
 @inline
 def is_in_play(play: Play) -> bool:
     return PREMATCH < play.stage < ENDED
+
+
+@anywhere
+def is_unreported(stage: int) -> bool:
+    """Whether the match is in play, and nobody has given its score."""
+    return stage in (OVERDUE, UNSCORED)
 
 
 @inline

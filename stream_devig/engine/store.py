@@ -22,7 +22,7 @@ from stream_devig.engine.state import (
     Segment,
     Source,
 )
-from stream_devig.jit import CACHE_LINE, inline, pasted, prefetch, table_at
+from stream_devig.jit import CACHE_LINE, anywhere, inline, pasted, prefetch, table_at
 from stream_devig.messages import Alert
 from stream_devig.records import Int32, Record, as_bytes
 
@@ -54,14 +54,12 @@ _BLANK: Final = as_bytes(BLANK)
 _write_room, _read_room = struct.Struct("=2i").pack_into, struct.Struct("=2i").unpack_from
 
 
+@anywhere
 def _offsets(source_room: int) -> tuple[int, int]:
     """Where the books and the quotes begin."""
     books = _START + source_room * _SOURCE
     end = books + source_room * _BOOK
     return books, end + -end % CACHE_LINE
-
-
-_compiled_offsets: Final = inline(_offsets)
 
 
 @inline
@@ -72,7 +70,7 @@ def block_at(address: int) -> Block:
 @pasted
 def segment_at(address: int) -> Segment:
     block = block_at(address)
-    match, (books, quotes) = block.head.match, _compiled_offsets(block.source_room)
+    match, (books, quotes) = block.head.match, _offsets(block.source_room)
     return Segment(
         match,
         _sources_at(address + _START, match.sources),
@@ -91,7 +89,7 @@ def prefetch_start(address: int) -> None:
 @inline
 def prefetch_tables(address: int) -> None:
     block = block_at(address)
-    books, quotes = _compiled_offsets(block.source_room)
+    books, quotes = _offsets(block.source_room)
     for offset in range(_START, books + block.head.match.sources * _BOOK, CACHE_LINE):
         prefetch(address + offset)
     for index in range(block.head.fit.quotes):
@@ -115,6 +113,8 @@ class Held(Struct, gc=False):
     """The open ones, by number."""
     memory: Any = None
     address: int = 0
+    slot: int = 0
+    """Of its timer."""
 
     @property
     def block(self) -> Block:

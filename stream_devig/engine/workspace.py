@@ -5,7 +5,7 @@ from typing import Annotated, Final, cast
 
 import numpy as np
 
-from stream_devig import limits, policy
+from stream_devig import limits
 from stream_devig.engine.reports import RESIDUAL_BUCKETS, Stats
 from stream_devig.engine.state import (
     CLOCK,
@@ -20,6 +20,7 @@ from stream_devig.engine.state import (
 )
 from stream_devig.engine.store import BLANK, Head
 from stream_devig.jit import inline
+from stream_devig.pricing.dynamics import Flow, new_flow
 from stream_devig.pricing.family import LOSSES, WEIGHTINGS
 from stream_devig.pricing.margins import method_code
 from stream_devig.pricing.markets import CODES, MOST_LINES
@@ -37,8 +38,8 @@ MOST_SOURCES: Final = limits.BOOKMAKERS_PER_MATCH + 1
 EVENT_ROOM: Final = limits.QUOTES_PER_MATCH + MOST_OFFERS + 8 * BATCH
 PRICE_ROOM: Final = 6 * MOST_LINES
 
-APPLY, PUBLISH, PEEK = range(3)
-"""What a task asks for. PEEK is a snapshot that does not count as published."""
+APPLY, TICK, REVIEW, PUBLISH, PEEK = range(5)
+"""What a task asks for. REVIEW sets a timer exactly. PEEK is a snapshot that is not published."""
 (
     # What became of an update, if it was not simply accepted:
     LATE,
@@ -71,6 +72,8 @@ class Task(Record):
     first: Int32
     """Its offers are from here to `end`."""
     end: Int32
+    slot: Int32
+    """Of its match's timer."""
     action: Int8
     replace: bool
     standing: bool
@@ -103,6 +106,9 @@ class Sheet(Record):
     score: int
     minute: int
     kickoff: int
+    cards: int
+    projected_until: int
+    """Or 0 if the prices and the model are no projection."""
     first: int
     """Its prices are from here to `end`."""
     end: int
@@ -135,18 +141,6 @@ class Finding(Record):
     """For a move: the line, with its probabilities before as `target` and after as `odds`."""
 
 
-class Flow(Record):
-    """How a match changes as it is played. `policy.FLOW` explains each constant."""
-
-    goals_left: Annotated[Table[float], len(policy.CURVE_MINUTES)]
-    chase: float
-    chase_two: float
-    open_up: float
-    one_goal_rho: float
-    red_card: float
-    red_card_total: float
-
-
 class Workspace(Record):
     # The settings, with times in milliseconds:
     prematch_ttl: int
@@ -166,10 +160,13 @@ class Workspace(Record):
     board_size: int
     flow: Flow
     blank: Head
+    blank_task: Task
     blank_source: Source
     blank_book: Book
     blank_quote: Quote
 
+    now: int
+    """The time by the clock of whoever feeds the engine, if they have one."""
     feed_ts: int
     """The clock of the last match to make a stride."""
 
@@ -239,8 +236,7 @@ def new_workspace(settings: Settings, board: list[int]) -> Table[Workspace]:
         if kind in (int, float) and hasattr(settings, name):
             value = getattr(settings, name)
             setattr(work, name, round(value * 1000) if kind is int else value)
-    for name, value in policy.FLOW.items():
-        setattr(work.flow, name, value)
+    work.flow = new_flow(settings.flow)[0]
     work.paper, work.blank = settings.preset == "paper", BLANK[0]
     work.reader.method = method_code(settings.method)
     work.reader.min_book, work.reader.max_book = settings.min_book, settings.max_book

@@ -33,7 +33,7 @@ def add_leg(
 @inline
 def invert(h: Symmetric) -> Symmetric:
     a, b, c = h[3] * h[5] - h[4] * h[4], h[2] * h[4] - h[1] * h[5], h[1] * h[4] - h[2] * h[3]
-    scale = 1.0 / (h[0] * a + h[1] * b + h[2] * c)
+    scale = 1.0 / determinant(h)
     return (
         a * scale,
         b * scale,
@@ -42,6 +42,12 @@ def invert(h: Symmetric) -> Symmetric:
         (h[1] * h[2] - h[0] * h[4]) * scale,
         (h[0] * h[3] - h[1] * h[1]) * scale,
     )
+
+
+@inline
+def determinant(h: Symmetric) -> float:
+    a, b, c = h[3] * h[5] - h[4] * h[4], h[2] * h[4] - h[1] * h[5], h[1] * h[4] - h[2] * h[3]
+    return h[0] * a + h[1] * b + h[2] * c
 
 
 @inline

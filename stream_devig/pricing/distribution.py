@@ -9,7 +9,7 @@ from typing import Annotated, Final
 
 import numpy as np
 
-from stream_devig.jit import inline, inner, unsigned
+from stream_devig.jit import anywhere, inline, inner, unsigned
 from stream_devig.records import Record, Table
 
 MIN_RATE: Final = 1e-4
@@ -36,12 +36,10 @@ class Distribution(Record):
     tail: Annotated[Table[float], 4, 2 * _ZERO + 1]
 
 
+@anywhere
 def rho_range(home: float, away: float) -> tuple[float, float]:
     """The values of rho that leave no score a negative probability."""
     return -1.0 / max(home, away), min(1.0, 1.0 / (home * away))
-
-
-rho_bounds: Final = inline(rho_range)
 
 
 @inner

@@ -10,7 +10,7 @@ from typing import Final, Protocol, get_args
 from stream_devig.jit import inline, inner
 from stream_devig.pricing.algebra import NO_MATRIX, NO_VECTOR, Symmetric, Vector, add_leg, dot
 from stream_devig.pricing.margins import TWO_OUTCOME, remove_margin
-from stream_devig.pricing.markets import BTTS, CORRECT_SCORE, DOUBLE_CHANCE, unpack
+from stream_devig.pricing.markets import BTTS, CORRECT_SCORE, DOUBLE_CHANCE, decode
 from stream_devig.pricing.payoffs import Row, price_rows, selections_per_leg, slope_of
 from stream_devig.pricing.solver import Solver, add_prior, advance, bounded_step, place, position
 from stream_devig.pricing.targets import Reader
@@ -35,7 +35,7 @@ class Priced(Protocol):
 @inline
 def is_half_line(code: int) -> bool:
     """Whether the paper uses this line: one that cannot push, and is no exact score."""
-    market, value = unpack(code)
+    market, value = decode(code)
     return market <= DOUBLE_CHANCE or market == BTTS or (market < CORRECT_SCORE and value % 4 == 2)
 
 

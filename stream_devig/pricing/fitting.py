@@ -27,7 +27,7 @@ from stream_devig.pricing.margins import method_code
 from stream_devig.pricing.markets import (
     DOUBLE_CHANCE,
     MATCH_RESULT,
-    pack,
+    encode,
 )
 from stream_devig.pricing.model import DixonColes, check_score
 from stream_devig.pricing.offers import INCOMPLETE, MOST_OFFERS, NO_PRICE, SUSPENDED, Offer, Offers
@@ -190,8 +190,8 @@ def fit_offers(
     while first < count:
         offer = offers[first]
         if not offer.flags:
-            result = first if offer.code == pack(MATCH_RESULT, 0) else result
-            chance = first if offer.code == pack(DOUBLE_CHANCE, 0) else chance
+            result = first if offer.code == encode(MATCH_RESULT, 0) else result
+            chance = first if offer.code == encode(DOUBLE_CHANCE, 0) else chance
             if result >= 0 and chance >= 0:
                 pair_groups(reader, offers[result], offers[chance])
                 result = chance = -1

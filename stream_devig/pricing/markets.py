@@ -5,7 +5,7 @@ from typing import Final
 
 from stream_devig import limits
 from stream_devig.errors import Refused
-from stream_devig.jit import inline
+from stream_devig.jit import anywhere, inline
 
 # Checkpoints hold these numbers: add to the end. Three-way markets come first, and up to
 # HANDICAP all settle on the goal difference.
@@ -49,11 +49,13 @@ MOST_LINES: Final = 8192
 """More than there are distinct codes within the limits on lines and scores."""
 
 
+@anywhere
 def encode(market: int, value: int) -> int:
     """The code of a line. Codes sort by market, then by line."""
     return market * _VALUES + value + _BIAS
 
 
+@anywhere
 def decode(code: int) -> tuple[int, int]:
     return code // _VALUES, code % _VALUES - _BIAS
 
@@ -62,31 +64,28 @@ FIRST_SCORE_CODE: Final = encode(CORRECT_SCORE, 0)
 """The code of 0-0. Every other market's codes are below it."""
 OTHER_SCORE_CODE: Final = encode(CORRECT_SCORE, OTHER_SCORE)
 
-pack: Final = inline(encode)
-unpack: Final = inline(decode)
-
 
 @inline
 def count_winners(code: int) -> int:
-    return 2 if unpack(code)[0] == DOUBLE_CHANCE else 1
+    return 2 if decode(code)[0] == DOUBLE_CHANCE else 1
 
 
 @inline
 def is_on_result(code: int) -> bool:
     """Whether the line settles on the goal difference, and not on the number of goals."""
-    return unpack(code)[0] <= HANDICAP
+    return decode(code)[0] <= HANDICAP
 
 
 @inline
 def is_total(code: int) -> bool:
     """Whether the line is on how many goals there are, which BTTS is not quite."""
-    return unpack(code)[0] > BTTS
+    return decode(code)[0] > BTTS
 
 
 @inline
 def is_sided(code: int) -> bool:
     """Whether the line tells the teams apart. Totals and BTTS are the same with them exchanged."""
-    return unpack(code)[0] != TOTAL and unpack(code)[0] != BTTS
+    return decode(code)[0] != TOTAL and decode(code)[0] != BTTS
 
 
 @functools.lru_cache(maxsize=4096)
@@ -137,18 +136,16 @@ def describe(code: int) -> tuple[str, float | None, tuple[str, ...]]:
     return name, value / 4 if market in HANDICAPS + TOTALS else None, SELECTIONS[name]
 
 
+@anywhere
 def encode_score(score: tuple[int, int]) -> int:
     """A score as one number above 0, which stands for none."""
     return 1 + score[0] * SCORE_BASE + score[1]
 
 
+@anywhere
 def decode_score(score: int) -> tuple[int, int]:
     """The score of that number, and 0-0 for none."""
     return max(score - 1, 0) // SCORE_BASE, max(score - 1, 0) % SCORE_BASE
-
-
-pack_score: Final = inline(encode_score)
-unpack_score: Final = inline(decode_score)
 
 
 def restate(code: int, from_score: tuple[int, int]) -> int:

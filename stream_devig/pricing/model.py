@@ -24,7 +24,6 @@ from stream_devig.pricing.markets import (
     line_code,
     restate,
     score_code,
-    unpack,
 )
 from stream_devig.pricing.payoffs import Row, count_legs, price_rows
 from stream_devig.pricing.solver import place
@@ -181,7 +180,7 @@ def _price_at(
 
 @inline
 def count_selections(code: int) -> int:
-    return 1 if unpack(code)[0] == CORRECT_SCORE else max(count_legs(code), 2)
+    return 1 if decode(code)[0] == CORRECT_SCORE else max(count_legs(code), 2)
 
 
 @inner
@@ -191,7 +190,7 @@ def price_selections(model: Distribution, rows: Table[Row]) -> None:
     listed = 0.0
     for row in rows:
         fair = row.fair
-        market, value = unpack(row.code)
+        market, value = decode(row.code)
         if market == CORRECT_SCORE:
             if value == OTHER_SCORE:
                 fair[0] = 1.0 - listed

@@ -29,7 +29,7 @@ from stream_devig.pricing.markets import (
     OTHER_SCORE,
     SCORE_BASE,
     TOTAL,
-    unpack,
+    decode,
 )
 from stream_devig.records import Record, Table, Triple
 
@@ -51,7 +51,7 @@ _Term = tuple[float, float, float, float]
 
 @inline
 def count_legs(code: int) -> int:
-    return 3 if unpack(code)[0] <= EUROPEAN_HANDICAP else 1
+    return 3 if decode(code)[0] <= EUROPEAN_HANDICAP else 1
 
 
 @inline
@@ -79,13 +79,13 @@ def slope_of(row: Row, leg: int) -> Vector:
 @inline
 def selections_per_leg(code: int) -> float:
     """A two-way line's one leg stands for both its selections in a sum of squares."""
-    return 2.0 if EUROPEAN_HANDICAP < unpack(code)[0] < CORRECT_SCORE else 1.0
+    return 2.0 if EUROPEAN_HANDICAP < decode(code)[0] < CORRECT_SCORE else 1.0
 
 
 @inline
 def is_decided(code: int, home_goals: int, away_goals: int) -> bool:
     """Whether one side of the line can no longer lose."""
-    market, value = unpack(code)
+    market, value = decode(code)
     if market == TOTAL:
         return value <= 4 * (home_goals + away_goals)
     if market == HOME_TOTAL:
@@ -105,7 +105,7 @@ def price_rows(model: Distribution, rows: Table[Row]) -> None:
     tabulate(model)
     lead = model.home_goals - model.away_goals
     for row in rows:
-        market, value = unpack(row.code)
+        market, value = decode(row.code)
         row.stake = 1.0
         if market <= EUROPEAN_HANDICAP:
             _three_way(model, row, -lead - value // 4, market == DOUBLE_CHANCE)

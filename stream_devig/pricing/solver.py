@@ -22,7 +22,8 @@ from stream_devig.pricing.algebra import (
     invert,
     times,
 )
-from stream_devig.pricing.distribution import MAX_RATE, MIN_RATE, Distribution, rho_bounds
+from stream_devig.pricing.distribution import MAX_RATE, MIN_RATE, Distribution, rho_range
+from stream_devig.pricing.dynamics import as_rates, as_strengths
 from stream_devig.pricing.markets import is_on_result, is_sided
 from stream_devig.pricing.payoffs import Row, price_rows, selections_per_leg, slope_of
 from stream_devig.records import Record, Table, Triple
@@ -71,26 +72,13 @@ def place(solver: Distribution, model: Vector) -> None:
     """Move to the nearest valid model."""
     solver.home = min(max(model[0], MIN_RATE), MAX_RATE)
     solver.away = min(max(model[1], MIN_RATE), MAX_RATE)
-    lowest, highest = rho_bounds(solver.home, solver.away)
+    lowest, highest = rho_range(solver.home, solver.away)
     solver.rho = min(max(model[2], lowest), highest)
 
 
 @inline
 def position(solver: Distribution) -> Vector:
     return solver.home, solver.away, solver.rho
-
-
-@inline
-def as_rates(total: float, supremacy: float, rho: float) -> Vector:
-    """The model with this log total and supremacy."""
-    home_share = 1.0 / (1.0 + math.exp(-2.0 * supremacy))
-    return math.exp(total) * home_share, math.exp(total) * (1.0 - home_share), rho
-
-
-@inline
-def as_strengths(model: Vector) -> Vector:
-    """A model's log total, supremacy and rho."""
-    return math.log(model[0] + model[1]), 0.5 * math.log(model[0] / model[1]), model[2]
 
 
 @inner
@@ -147,7 +135,7 @@ def _descend(solver: Solver, rows: Table[Row], shape: tuple[float, int, bool, bo
     origin, step, length = position(solver), NO_VECTOR, 1.0
     cost, fresh, changes, free, pulls = math.inf, True, 0, True, NO_VECTOR
     for _step in range(policy.STEPS_A_DESCENT):
-        shown, g, trial = _normal_equations(solver, rows)
+        shown, g, trial = normal_equations(solver, rows)
         solver.steps += 1
         if fresh:
             # What the rows determine is read at the start, and once more at the solution.
@@ -193,13 +181,13 @@ def _descend(solver: Solver, rows: Table[Row], shape: tuple[float, int, bool, bo
         return FAILED
     # With a prior there is one minimum, and the steps have only stalled near it, on rho's bound.
     place(solver, origin)
-    shown, g, _ = _normal_equations(solver, rows)
+    shown, g, _ = normal_equations(solver, rows)
     solver.rmse = math.sqrt(cost / weight)
     return min(_verdict(solver, add_prior(solver, shown, g)[0], True, ridge), THIN)
 
 
 @inner
-def _normal_equations(solver: Solver, rows: Table[Row]) -> tuple[Symmetric, Vector, float]:
+def normal_equations(solver: Solver, rows: Table[Row]) -> tuple[Symmetric, Vector, float]:
     price_rows(solver, rows)
     h, g, cost = NO_MATRIX, NO_VECTOR, 0.0
     for row in rows:
@@ -287,13 +275,13 @@ def bounded_step(solver: Solver, h: Symmetric, g: Vector, free: bool, ridge: flo
     h00 = 1e30 if home_stuck else h[0] * (1.0 + 1e-10) + ridge
     h11 = 1e30 if away_stuck else h[3] * (1.0 + 1e-10) + ridge
 
-    lowest, highest = rho_bounds(home, away)
+    lowest, highest = rho_range(home, away)
     wanted = solver.prior.rho
     step = NO_VECTOR
     if free:
         step = times(invert((h00, h[1], h[2], h11, h[4], h[5])), g)
         wanted = rho + step[2]
-        lowest_next, highest_next = rho_bounds(
+        lowest_next, highest_next = rho_range(
             home * max(1.0 + step[0], 0.3), away * max(1.0 + step[1], 0.3)
         )
         if lowest_next <= wanted <= highest_next:

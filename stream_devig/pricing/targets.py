@@ -5,7 +5,7 @@ from typing import Annotated
 from stream_devig import limits, policy
 from stream_devig.jit import inner
 from stream_devig.pricing.margins import ADDITIVE, MULTIPLICATIVE, NAIVE, remove_margin
-from stream_devig.pricing.markets import CORRECT_SCORE, OTHER_SCORE_CODE, count_winners, unpack
+from stream_devig.pricing.markets import CORRECT_SCORE, OTHER_SCORE_CODE, count_winners, decode
 from stream_devig.pricing.offers import (
     BAD_MARGIN,
     EXCHANGE,
@@ -46,7 +46,7 @@ def _read_market(reader: Reader, offers: Table[Offer], first: int) -> None:
     An incomplete market's targets are its bare inverse odds: it is never scaled to 1.
     """
     head = offers[first]
-    market = unpack(head.code)[0]
+    market = decode(head.code)[0]
     scores = market == CORRECT_SCORE
     count = head.span if scores else max(count_legs(head.code), 2)
     winners = count_winners(head.code)

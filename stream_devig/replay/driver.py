@@ -1,5 +1,6 @@
 """Feeding items to the engine, and deciding when to take its output."""
 
+from collections import deque
 from collections.abc import Iterable
 from typing import Final
 
@@ -7,7 +8,7 @@ from stream_devig.engine.engine import Engine
 from stream_devig.engine.reports import Receipt
 from stream_devig.errors import Refused
 from stream_devig.feeds.reader import Item, Record
-from stream_devig.messages import Rejected
+from stream_devig.messages import Rejected, Update
 from stream_devig.replay.outputs import Sink
 from stream_devig.replay.summary import Summary
 
@@ -16,6 +17,7 @@ _EVICT_EVERY: Final = 4096
 _SNAPSHOTS_EVERY: Final = 128 * _EVICT_EVERY
 # The engine holds an evicted match's last snapshot until it is taken.
 _EVICTED_HELD: Final = 2000
+_WITNESSES: Final = 16
 _UNREAD: Final = Refused("", "stands for an item that its reader has rejected")
 
 
@@ -28,6 +30,7 @@ class Replay:
         self._snapshots, self._alerts, self._rejected = snapshots, alerts, rejected
         self._every_update = every_update
         self._items = self._evicted = 0
+        self._latest: deque[str] = deque(maxlen=_WITNESSES)
         self._is_busy = self._is_interrupted = False
 
     def run(self, batches: Iterable[list[Item]]) -> None:
@@ -39,6 +42,7 @@ class Replay:
                 self._apply_batch(batch)
                 self._write_alerts()
                 if not batch:
+                    self._pass_time(1)
                     self._write_snapshots()
                     for sink in sinks:
                         sink.flush()
@@ -47,6 +51,10 @@ class Replay:
                     raise KeyboardInterrupt
                 if not any(sink.is_open for sink in sinks):
                     break
+            else:
+                self._is_busy = True
+                self._pass_time(1)
+                self._write_alerts()
         finally:
             self._is_busy = True
             self._write_snapshots()
@@ -67,12 +75,14 @@ class Replay:
             start += len(items)
             self._items += len(items)
             if self._items % _EVICT_EVERY == 0:
-                self._evicted += len(self._engine.evict())
+                self._pass_time(_WITNESSES)
+                self._evicted += len(self._engine.evict(self._every_update, announce=True))
                 if self._evicted >= _EVICTED_HELD or self._items % _SNAPSHOTS_EVERY == 0:
                     self._write_snapshots()
 
     def _apply(self, items: list[Item]) -> None:
         updates = [item.update if type(item) is Record else _UNREAD for item in items]
+        self._latest.extend(u.match_id for u in updates[-_WITNESSES:] if isinstance(u, Update))
         self.summary.accepted += len(items)  # The rare other outcomes take theirs back.
         for index, receipt in self._engine.apply_all(updates, self._every_update).items():
             item = items[index]
@@ -84,9 +94,15 @@ class Replay:
         if self._every_update:
             self._write_snapshots()
 
+    def _pass_time(self, witnesses: int) -> None:
+        """The feed's time is what its last few updates have all reached, so no stray date sets it."""
+        times = [*map(self._engine.time_of, self._latest)][-witnesses:]
+        self._engine.pass_time(min(filter(None, times), default=0), self._every_update)
+
     def _account(self, record: Record, receipt: Receipt) -> None:
         summary = self.summary
         summary.accepted -= receipt.outcome != "accepted"
+        summary.ticks += receipt.outcome == "tick"
         summary.late += receipt.outcome == "late"
         summary.duplicate += receipt.outcome == "duplicate"
         if receipt.refusal is not None:

@@ -14,6 +14,7 @@ class Summary:
     accepted: int = 0
     late: int = 0
     duplicate: int = 0
+    ticks: int = 0
     refused: Counter[str] = field(default_factory=Counter)
     partly_refused: Counter[str] = field(default_factory=Counter)
     examples: dict[tuple[str, bool], str] = field(default_factory=dict)
@@ -57,6 +58,8 @@ class Summary:
         ):
             if counts.total():
                 lines.append(f"{label}: {_listed(counts)}")
+        if self.ticks:
+            lines.append(f"ticks from a worker: {self.ticks:,}")
         if self.solver_failures:
             lines.append(f"solver failures: {self.solver_failures:,} (no price was published)")
         return "\n".join(lines)

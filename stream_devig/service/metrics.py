@@ -14,7 +14,7 @@ from stream_devig.engine.reports import RESIDUAL_BUCKETS, Stats
 from stream_devig.messages import Alert, AlertKind, Status
 
 PREFIX: Final = "stream_devig_"
-OUTCOMES: Final = ("accepted", "late", "duplicate", "refused")
+OUTCOMES: Final = ("accepted", "late", "duplicate", "refused", "tick")
 LATENCY_BUCKETS: Final = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 

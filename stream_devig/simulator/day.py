@@ -65,7 +65,7 @@ class Day:
                 kickoff = start + rng.randrange(2 * MINUTE, 45 * MINUTE)
             fixture = self._add_fixture(start, kickoff)
             if scripted and index in _OPENING_GOALS and opening + _OPENING_GOALS[index] > start:
-                goal = partial(self._goal, fixture, index % 2, 1)
+                goal = partial(self._incident, fixture, index % 2, 1)
                 self._at(opening + _OPENING_GOALS[index], goal)
                 if index == _SHOWPIECE and scenario.fault_rate:
                     self._at(opening - 1_000, partial(self._plant, [fixture], ["sides_swapped"]))
@@ -109,16 +109,16 @@ class Day:
     def _add_fixture(self, now: int, kickoff: int) -> Fixture:
         rng = self._rng
         match = Match(f"{self._name}-{next(self._numbers):04}", kickoff, rng)
-        goals = match.draw_goals(rng)
-        for time, side, count in goals:
+        incidents = match.draw_incidents(rng)
+        for time, side, count in incidents:
             if time <= now:
-                match.add_goal(side, count)
+                match.take(side, count)
         fixture = Fixture(match, [Desk(match, bookmaker, rng) for bookmaker in self._bookmakers])
         self._fixtures.append(fixture)
         self._at(now, partial(self._announce, fixture))
-        for time, side, count in goals:
+        for time, side, count in incidents:
             if time > now:
-                self._at(time, partial(self._goal, fixture, side, count))
+                self._at(time, partial(self._incident, fixture, side, count))
         self._at(max(kickoff, now + rng.uniform(0, MINUTE)), partial(self._clock, fixture))
         self._at(match.whistle, partial(self._end, fixture))
         return fixture
@@ -130,6 +130,7 @@ class Day:
         if now >= match.kickoff:
             match.phase = "live"
             update.score, update.minute = match.score, match.minute(now)
+            update.half, update.red_cards = match.half(now), match.red_cards
         update.phase = match.phase
         for desk in fixture.desks:
             self._direct(desk, "book", now + self._rng.uniform(1, 1500))
@@ -149,7 +150,8 @@ class Day:
     def _scoreboard(self, fixture: Fixture, now: float) -> Event:
         match = fixture.match
         update = Update(match.match_id, int(now), phase=match.phase, score=fixture.scoreboard)
-        update.minute = match.minute(now)
+        update.minute, update.half = match.minute(now), match.half(now)
+        update.red_cards = match.red_cards
         return update, match, None
 
     def _reopen(self, desks: list[Desk], now: float, soonest: float, latest: float) -> None:
@@ -158,9 +160,9 @@ class Day:
             desk.reopen = now + desk.bookmaker.delay + self._rng.uniform(soonest, latest)
             self._direct(desk, "suspend", now + desk.bookmaker.delay / 2)
 
-    def _goal(self, fixture: Fixture, side: int, count: int, now: float) -> Event | None:
+    def _incident(self, fixture: Fixture, side: int, count: int, now: float) -> Event | None:
         match, sleeper, rng = fixture.match, fixture.sleeper, self._rng
-        match.add_goal(side, count)
+        match.take(side, count)
         if sleeper and sleeper.quotes and not sleeper.fault and count > 0:
             name, end = sleeper.bookmaker.name, now + rng.uniform(50_000, 90_000)
             sleeper.fault = Fault("stale", match.match_id, name, None, int(now), int(end))
@@ -169,7 +171,7 @@ class Day:
             sleeper = None
         awake = [desk for desk in fixture.desks if desk is not sleeper]
         self._reopen(awake, now, 8_000, 25_000)
-        if awake and self._scenario.noise_scale and rng.random() < _LATE_SCOREBOARDS:
+        if awake and count and self._scenario.noise_scale and rng.random() < _LATE_SCOREBOARDS:
             self._at(min(desk.reopen for desk in awake) + 2_000, partial(self._score, fixture))
             return None
         return self._score(fixture, now)

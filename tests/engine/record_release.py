@@ -71,7 +71,7 @@ def stories():
         ),
         "a fault in its grace": (
             [at(0, "a", book()), at(10, "a", [shifted(book(), "total", 2.5, 0.068)[4]])],
-            [at(20, "a", only(book(), "btts")), at(41, "a", only(book(), "btts"))],
+            [at(20, "a", only(book(), "btts")), at(40, "a", only(book(), "btts"))],
         ),
         "an open move": (
             [at(0, "a", book()), at(10, "a", book(MOVED))],

@@ -6,6 +6,7 @@ import stream_devig as sd
 from tests.engine.builders import (
     LINES,
     MODEL,
+    START,
     Story,
     book,
     named,
@@ -56,14 +57,15 @@ def test_expected_value_counts_pushes():
     assert alert.expected_value < 0.85 * (alert.quoted_odds / alert.fair_odds - 1)
 
 
-def test_a_small_disagreement_has_a_grace_and_time_alone_does_not_end_it():
+def test_a_small_disagreement_alerts_when_its_grace_runs_out():
     story = Story()
     story.send(0, "a", book())
     story.send(10, "a", total(0.068))
     story.send(20, "a", only(book(), "btts"))
-    story.send(50, minute=0)
+    story.send(39, minute=0)
     assert story.alerts == []
-    story.send(51, "a", only(book(), "btts"))
+    (alert,) = story.send(51, minute=0)
+    assert alert.ts.timestamp() * 1000 == START + 40_000
     assert named(story.alerts) == [("raised", "fit_residual", "a", "total", 2.5)]
 
 

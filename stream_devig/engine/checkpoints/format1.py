@@ -117,6 +117,7 @@ def _take_facts(head: Head, facts: _Facts) -> None:
     for name in ("clock", "seq", "alerts_raised", "phase_ts", "score_ts", "kickoff"):
         setattr(match, name, getattr(facts, name))
     match.suspended, match.suspended_ts = facts.suspended, facts.suspended_ts
+    match.heard_ts, match.told_ts = facts.clock, facts.score_ts
     match.runner_up_ts, match.sources = facts.clock, len(facts.bookmakers)
     for index, text in enumerate((facts.home, facts.away, facts.competition)):
         match.names[index] = hashes[text]
@@ -146,9 +147,9 @@ def _take_fit(heads: Table[Head], old: Any, works: Table[Workspace]) -> None:
         match.before.score = encode_score(tuple(np.maximum(old["goals_before"], 0)))
     elif old["goals_before"][0] < 0:
         match.before.stage = state.UNSCORED
-    fit.model.home, fit.model.away, fit.model.rho = old["home"], old["away"], old["rho"]
+    state.put(fit.model, (old["home"], old["away"], old["rho"]))
     for anchor, values in zip(fit.move.anchors, old["anchors"], strict=True):
-        anchor.home, anchor.away, anchor.rho = values
+        state.put(anchor, tuple(values))
     fit.move.anchor_ts[0], fit.move.anchor_ts[1] = old["anchor_ts"]
     fit.move.last_ts = fit.move.case.since = old["move_ts"]
     # On going live, format 1 scaled the pre-match rates by the clock and set `model_ts` to 0.

@@ -17,7 +17,7 @@ from stream_devig.engine.state import (
 from stream_devig.engine.workspace import Workspace
 from stream_devig.jit import inline, inner
 from stream_devig.pricing.algebra import Vector
-from stream_devig.pricing.markets import unpack
+from stream_devig.pricing.markets import decode
 from stream_devig.pricing.offers import EXCHANGE, TRADED
 from stream_devig.pricing.payoffs import Row, aim, miss_of, price_rows, selections_per_leg
 from stream_devig.pricing.solver import FAILED, THIN, place, position, solve
@@ -155,7 +155,7 @@ def _is_main_line(rows: Table[Row], index: int) -> bool:
     """
     row, lines, nearer = rows[index], 0, 0
     for other in rows[max(index - 2, 0) : index + 3]:
-        if other.legs == 1 and unpack(other.code)[0] == unpack(row.code)[0]:
+        if other.legs == 1 and decode(other.code)[0] == decode(row.code)[0]:
             lines += 1
             nearer += abs(other.target[0] - 0.5) > abs(row.target[0] - 0.5)
     return lines == 2 and nearer == 1

@@ -84,6 +84,7 @@ def _conclude(work: Workspace, segment: Segment, verdict: int) -> int:
         return UNMODELLED if fit.fitted_quotes else NO_QUOTES
     # Lines on the result alone fit some model at some score. If not at this one, they are for another.
     if solver.pull[0] and not work.weight[1] and fit.rmse > policy.WORST_RMSE:
+        fit.doubts_score = True
         return NO_QUOTES
     if max(solver.home, solver.away) > policy.MOST_GOALS:
         return SUSPECT
@@ -92,7 +93,7 @@ def _conclude(work: Workspace, segment: Segment, verdict: int) -> int:
     if doubted and not vouched and not work.paper:
         return SUSPECT
     refine(solver, work.rows[: work.row_count], verdict == DETERMINED or solver.pull[0] > 0.0)
-    remember(work, segment, position(solver), _shown(work, verdict))
+    remember(work, segment, position(solver), _shown(work))
     fit.usual_rmse = 2.0 * solver.rmse
     # A bookmaker errs once for each family of lines, however many lines it derives from that.
     noise = max(policy.NOISE, fit.rmse) * (work.scale / solver.mean_weight) ** 0.5
@@ -101,13 +102,13 @@ def _conclude(work: Workspace, segment: Segment, verdict: int) -> int:
 
 
 @inline
-def _shown(work: Workspace, verdict: int) -> tuple[bool, bool, bool]:
-    """Whether the quotes, rather than the prior, have set the total, the supremacy and rho."""
+def _shown(work: Workspace) -> tuple[bool, bool]:
+    """Whether the quotes, rather than the prior, have set the total and the supremacy."""
     total = supremacy = not work.solver.pull[0]
     for row in work.rows[: work.row_count if work.solver.pull[0] else 0]:
         if row.weight > 0.0 and not is_near_certain(row.code, row.target):
             total, supremacy = total or is_total(row.code), supremacy or is_sided(row.code)
-    return total, supremacy, verdict == DETERMINED
+    return total, supremacy
 
 
 @inline

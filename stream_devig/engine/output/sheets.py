@@ -3,8 +3,19 @@
 import math
 from typing import Final
 
+from stream_devig import policy
 from stream_devig.engine.consensus.pooling import pool
-from stream_devig.engine.state import NEVER, THIN_PRICED, UNMODELLED, Segment, get, is_in_play
+from stream_devig.engine.flow import expected, first_half_began
+from stream_devig.engine.state import (
+    NEVER,
+    NO_QUOTES,
+    THIN_PRICED,
+    UNMODELLED,
+    Segment,
+    get,
+    is_in_play,
+    is_unreported,
+)
 from stream_devig.engine.workspace import (
     OVERRULED,
     PRICE_ROOM,
@@ -14,19 +25,20 @@ from stream_devig.engine.workspace import (
     life,
 )
 from stream_devig.jit import inline, inner
+from stream_devig.pricing.algebra import Vector
 from stream_devig.pricing.markets import (
     FIRST_SCORE_CODE,
     HANDICAP,
     MOST_LINES,
     OTHER_SCORE_CODE,
     count_winners,
+    decode_score,
+    encode,
     is_on_result,
-    pack,
-    unpack_score,
 )
 from stream_devig.pricing.model import count_selections, price_selections
 from stream_devig.pricing.payoffs import Row, count_legs, is_decided, price_rows
-from stream_devig.pricing.solver import Solver, place
+from stream_devig.pricing.solver import Solver, place, position
 from stream_devig.records import Table
 
 LADDER: Final = -1
@@ -47,15 +59,22 @@ def write_sheet(work: Workspace, segment: Segment, published: bool) -> None:
     sheet.seq, sheet.ts, sheet.valid_until = match.seq, match.clock, match.clock
     sheet.status, sheet.stage, sheet.score = fit.status, match.play.stage, match.play.score
     sheet.minute, sheet.kickoff, sheet.first = match.minute, match.kickoff, work.price_count
+    sheet.cards, sheet.projected_until = match.play.cards, projection_end(work, segment)
+    model = get(fit.model)
     if fit.status <= UNMODELLED:
         pool(work, segment)
-        count = _modelled_lines(work, segment) if fit.status <= THIN_PRICED else _quoted_lines(work)
-        _write_prices(work, work.spare[:count])
-        expiry = _expiry(work, segment)
+        expiry = prices_end(work, segment)
         sheet.valid_until = expiry if is_in_play(match.play) else min(expiry, match.kickoff)
+    if fit.status == UNMODELLED:
+        _write_prices(work, work.spare[: _quoted_lines(work)])
+    elif fit.status <= THIN_PRICED or sheet.projected_until:
+        if sheet.projected_until:
+            place(work.solver, expected(work, segment, match.play.score, match.play.cards))
+            model = position(work.solver)
+        _write_prices(work, work.spare[: _modelled_lines(work, segment, model)])
     sheet.end = work.price_count
-    sheet.home, sheet.away = _round(fit.model.home), _round(fit.model.away)
-    sheet.rho = math.copysign(_round(abs(fit.model.rho)), fit.model.rho)
+    sheet.home, sheet.away = _round(model[0]), _round(model[1])
+    sheet.rho = math.copysign(_round(abs(model[2])), model[2])
     sheet.bookmakers, sheet.markets = fit.fitted_books, fit.fitted_quotes
     sheet.rmse, sheet.outliers = round(fit.rmse * 1e6) / 1e6, fit.outliers
     sheet.home_se, sheet.away_se = round(fit.home_se * 1e5) / 1e5, round(fit.away_se * 1e5) / 1e5
@@ -67,21 +86,35 @@ def write_sheet(work: Workspace, segment: Segment, published: bool) -> None:
 
 
 @inline
-def _modelled_lines(work: Workspace, segment: Segment) -> int:
+def projection_end(work: Workspace, segment: Segment) -> int:
+    """Until when the match has a projection in place of prices, or 0 if it has none."""
+    match, fit = segment.match, segment.fit
+    known = match.play.score != 0 and not is_unreported(match.play.stage) and not fit.doubts_score
+    if fit.status != NO_QUOTES or not (known and fit.model.home):
+        return 0
+    # It needs word that the score still holds and, with no clock to run it down by, a recent model.
+    since = match.told_ts if first_half_began(match) else min(match.told_ts, fit.model_ts)
+    end = since + policy.PROJECTION_LIVES * work.live_ttl
+    return end if end > match.clock else 0
+
+
+@inline
+def _modelled_lines(work: Workspace, segment: Segment, model: Vector) -> int:
     """List in the spare rows the board and every quoted line, priced by the model."""
     solver, lines, count = work.solver, work.spare, 0
-    solver.home_goals, solver.away_goals = unpack_score(segment.match.play.score)
-    place(solver, get(segment.fit.model))
+    solver.home_goals, solver.away_goals = decode_score(segment.match.play.score)
+    place(solver, model)
     for code in work.board[: work.board_size]:
         if code == LADDER:
             middle = _fair_handicap(solver, lines[count : count + 5])
             for quarters in range(middle - 2, middle + 3):
-                count = _list(lines, count, pack(HANDICAP, quarters))
+                count = _list(lines, count, encode(HANDICAP, quarters))
         elif not is_decided(code, solver.home_goals, solver.away_goals):
             count = _list(lines, count, code)
-    for row in work.rows[: work.row_count]:
-        if row.code != OTHER_SCORE_CODE:
-            count = _list(lines, count, row.code)
+    if segment.fit.status <= THIN_PRICED:
+        for row in work.rows[: work.row_count]:
+            if row.code != OTHER_SCORE_CODE:
+                count = _list(lines, count, row.code)
     if count and lines[count - 1].code >= FIRST_SCORE_CODE:
         count = _list(lines, count, OTHER_SCORE_CODE)
     price_selections(solver, lines[:count])
@@ -143,7 +176,7 @@ def _fair_handicap(solver: Solver, rows: Table[Row]) -> int:
     """The line nearest to evens, in quarters."""
     guess = round(4.0 * (solver.away + solver.away_goals - solver.home - solver.home_goals))
     for index in range(5):
-        rows[index].code = pack(HANDICAP, guess + index - 2)
+        rows[index].code = encode(HANDICAP, guess + index - 2)
     price_rows(solver, rows)
     best = 2
     for index in range(5):
@@ -153,8 +186,8 @@ def _fair_handicap(solver: Solver, rows: Table[Row]) -> int:
 
 
 @inner
-def _expiry(work: Workspace, segment: Segment) -> int:
-    """When, with no further update, too few quotes would be left for what is published."""
+def prices_end(work: Workspace, segment: Segment) -> int:
+    """When, with no further update, too few of the pooled quotes would be left for the prices."""
     lasts = work.expiry_of
     for index in range(work.row_count):
         lasts[index] = 0

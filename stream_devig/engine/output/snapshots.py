@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import Any, Final
 
 from stream_devig.engine.output.sheets import LADDER
-from stream_devig.engine.state import ENDED, NEVER, PREMATCH, STATUSES, THIN_PRICED
+from stream_devig.engine.state import ENDED, NEVER, PREMATCH, STATUSES, THIN_PRICED, is_unreported
 from stream_devig.engine.store import Held
 from stream_devig.errors import InputError
-from stream_devig.messages import FairMarket, FitQuality, Model, Snapshot, to_datetime
+from stream_devig.messages import FairMarket, FitQuality, Model, Projection, Snapshot, to_datetime
 from stream_devig.pricing.markets import decode_score, describe, line_code
 from stream_devig.records import Array
 
@@ -28,8 +28,10 @@ def board_codes(board: Iterable[str]) -> list[int]:
 
 def build_snapshot(held: Held, sheet: tuple[Any, ...], prices: Array) -> Snapshot:
     """`sheet` is a `Sheet`'s fields, in order."""
-    seq, ts, valid_until, status, stage, score, minute, kickoff, first, end = sheet[:10]
-    modelled, time = status <= THIN_PRICED, to_datetime(ts)
+    seq, ts, valid_until, status, stage, score, minute, kickoff, cards, projected = sheet[:10]
+    (first, end), modelled, time = sheet[10:12], status <= THIN_PRICED, to_datetime(ts)
+    markets = _markets(prices[first:end].tolist()) if end > first else []
+    model = Model(*sheet[12:15])
     return Snapshot(
         held.match_id,
         seq,
@@ -38,14 +40,17 @@ def build_snapshot(held: Held, sheet: tuple[Any, ...], prices: Array) -> Snapsho
         STATUSES[status],
         "prematch" if stage == PREMATCH else "ended" if stage == ENDED else "live",
         decode_score(score) if score else None,
-        Model(*sheet[10:13]) if modelled else None,
-        FitQuality(*sheet[13:]) if modelled else None,
-        _markets(prices[first:end].tolist()) if end > first else [],
+        model if modelled else None,
+        FitQuality(*sheet[15:]) if modelled else None,
+        [] if projected else markets,
         None if minute < 0 else minute,
         held.home,
         held.away,
         held.competition,
         None if kickoff == NEVER else to_datetime(kickoff),
+        None if not score else "inferred" if is_unreported(stage) else "reported",
+        decode_score(cards) if cards else None,
+        Projection(model, markets, to_datetime(projected)) if projected else None,
     )
 
 

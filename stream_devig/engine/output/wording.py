@@ -5,7 +5,7 @@ import math
 from typing import Final, get_args
 
 from stream_devig import policy
-from stream_devig.engine.state import DISPUTED, PREMATCH, RESENT, SHARP_MOVE, UNJUDGED
+from stream_devig.engine.state import DISPUTED, PREMATCH, RESENT, SHARP_MOVE, UNJUDGED, get
 from stream_devig.engine.store import Held
 from stream_devig.engine.workspace import Finding
 from stream_devig.messages import Alert, AlertKind, Cause, to_datetime
@@ -182,7 +182,7 @@ def _reference(
 
 
 def _model(finding: Finding, share: float) -> DixonColes | None:
-    *rates, rho = map(float, (finding.model.home, finding.model.away, finding.model.rho))
+    *rates, rho = map(float, get(finding.model))
     if not rates[0]:
         return None
     home, away = (min(max(rate * share, MIN_RATE), MAX_RATE) for rate in rates)

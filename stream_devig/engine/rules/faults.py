@@ -18,6 +18,7 @@ from stream_devig.engine.lifecycle import (
 from stream_devig.engine.state import (
     AGREED,
     AT_ODDS,
+    CLOCK,
     CLOSED,
     DISPUTED,
     EXPIRED,
@@ -49,13 +50,16 @@ _RESULT: Final = encode(MATCH_RESULT, 0)
 
 
 @inner
-def judge(work: Workspace, segment: Segment, may_raise: bool) -> None:
+def judge(work: Workspace, segment: Segment) -> None:
     """Find each quote's fault, and raise and clear the alerts that follow."""
     match, outliers = segment.match, 0
     for owner, book in enumerate(segment.books):
         unused = book.sharpness == 0.0 or work.paper
         if not (book.flags & _SUSPICIOUS or book.faulty or unused):
             continue
+        # A clock that is only doubted may yet be right, and its odds with it.
+        source = segment.sources[owner]
+        in_doubt = source.skew != 0 and not source.overruled & 1 << CLOCK
         book.faulty, any_due, any_mended = False, False, False
         for index, quote in enumerate(quotes_of(segment, book)):
             work.due[index] = False
@@ -63,8 +67,10 @@ def judge(work: Workspace, segment: Segment, may_raise: bool) -> None:
                 continue
             outliers += quote.flags & (MISFIT | OUTLIER | BAD_MARGIN) and not quote.flags & SILENT
             kind, urgent = (SOUND, False) if match.suspended else _fault(work, segment, book, quote)
-            state = observe(quote.case, kind, match.clock, 0 if urgent else grace(work, match))
-            work.due[index] = state == DUE and may_raise
+            state = observe(
+                quote.case, kind, match.clock, 0 if urgent and not in_doubt else grace(work, match)
+            )
+            work.due[index] = state == DUE
             book.faulty = book.faulty or kind != SOUND
             any_due, any_mended = any_due or work.due[index], any_mended or state == MENDED
         if any_mended:

@@ -20,7 +20,7 @@ from stream_devig.engine.state import (
 from stream_devig.engine.workspace import Workspace
 from stream_devig.jit import copy, inline, inner
 from stream_devig.pricing.algebra import Vector
-from stream_devig.pricing.markets import MATCH_RESULT, TOTAL, pack
+from stream_devig.pricing.markets import MATCH_RESULT, TOTAL, encode
 from stream_devig.pricing.payoffs import aim, miss_of, price_rows
 from stream_devig.pricing.solver import place
 
@@ -102,7 +102,7 @@ def _compare(work: Workspace, segment: Segment, which: int) -> float:
     if is_in_play(segment.match.play):
         decay = min(1.0, (model.home + model.away) / (home + away))
     goals = solver.home_goals + solver.away_goals + int((home + away) * decay)
-    rows[0].code, rows[1].code = pack(MATCH_RESULT, 0), pack(TOTAL, 4 * goals + 2)
+    rows[0].code, rows[1].code = encode(MATCH_RESULT, 0), encode(TOTAL, 4 * goals + 2)
     place(solver, (home * decay, away * decay, rho))
     price_rows(solver, rows)
     for row in rows:

@@ -123,9 +123,10 @@ class FootballDataReader(Reader):
                     yield update(ts, bookmaker, markets)
         if not has_odds:
             self.skipped["no_odds"] += 1
-        if score := _result(columns, row, unreadable):
+        if score := _pair(columns, row, ("FTHG", "FTAG"), unreadable):
             result = update(kickoff + _RESULT_MS, None, [])
             result.phase, result.score = "ended", score
+            result.red_cards = _pair(columns, row, ("HR", "AR"), [])
             yield result
         if unreadable:
             title, cell = columns.titles[unreadable[0]], row[unreadable[0]]
@@ -162,9 +163,11 @@ def _markets(wanted: list[MarketColumns], row: list[str], unreadable: list[int])
     return markets
 
 
-def _result(columns: Columns, row: list[str], unreadable: list[int]) -> Score | None:
+def _pair(
+    columns: Columns, row: list[str], titles: tuple[str, str], unreadable: list[int]
+) -> Score | None:
     goals = []
-    for column in (columns.index.get("FTHG"), columns.index.get("FTAG")):
+    for column in map(columns.index.get, titles):
         if column is None or (count := _number(row, column, unreadable)) is None:
             return None
         if count not in range(limits.GOALS + 1):

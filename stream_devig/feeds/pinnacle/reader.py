@@ -51,6 +51,7 @@ class _Offer:
     cutoff: int
     is_live: bool
     score: Score | None
+    cards: Score | None
 
 
 @dataclass(slots=True)
@@ -59,6 +60,7 @@ class _Match:
     offers: dict[int, _Offer] = field(default_factory=dict)
     is_live: bool = False
     score: Score | None = None
+    cards: Score | None = None
     sent_at: int = 0
 
 
@@ -159,7 +161,8 @@ class PinnacleReader(Reader):
         # A live event is offered, at 0-0, some minutes before it starts.
         has_started = ts >= fixture.starts or score not in (None, (0, 0))
         is_live = has_started and (fixture.event.live_status == _LIVE_EVENT or score is not None)
-        offer = _Offer([], to_millis(period.cutoff or 0), is_live, score if is_live else None)
+        play = (score, _red_cards(event)) if is_live else (None, None)
+        offer = _Offer([], to_millis(period.cutoff or 0), is_live, *play)
         if period.status != ONLINE or offer.cutoff <= ts:
             self.skipped["offline"] += 1
             return offer
@@ -176,12 +179,12 @@ class PinnacleReader(Reader):
         """Take in one event, and return its match's id if that changed anything."""
         match = self._matches.get(fixture.match_id)
         if offer is None:
-            score = _score(event)
             is_normal_time = all(period.number <= _SECOND_HALF for period in event.periods)
-            if not (match and match.is_live and is_normal_time) or score in (None, match.score):
+            if not (match and match.is_live and is_normal_time):
                 return None
-            match.score = score
-            return fixture.match_id
+            before = match.score, match.cards
+            match.score, match.cards = _score(event) or before[0], _red_cards(event) or before[1]
+            return None if (match.score, match.cards) == before else fixture.match_id
         match = self._matches.setdefault(fixture.match_id, _Match(fixture))
         match.offers[event.id] = offer
         if offer.is_live or not match.is_live:
@@ -189,10 +192,11 @@ class PinnacleReader(Reader):
         # An event that has closed keeps its last score while another carries on.
         if offer.is_live and (offer.cutoff > ts or match.score is None):
             match.is_live, match.score = True, offer.score or match.score
+            match.cards = offer.cards or match.cards
         return fixture.match_id
 
     def _expire(self, match: _Match, ts: int) -> bool:
-        """Drop what has closed, or predates the kick-off or a goal. True if anything did."""
+        """Drop what has closed, or predates the kick-off, a goal or a red card. True if anything did."""
         count = len(match.offers)
         match.offers = {
             event_id: offer
@@ -201,6 +205,7 @@ class PinnacleReader(Reader):
             and offer.markets
             and offer.is_live == match.is_live
             and offer.score in (None, match.score)
+            and offer.cards in (None, match.cards)
             and (fixture := self._fixtures.get(event_id))
             and fixture.match_id == match.fixture.match_id
         }
@@ -230,6 +235,7 @@ def _whole_book(match: _Match, ts: int) -> Update:
         standing=True,
         phase="live" if match.is_live else None,
         score=match.score,
+        red_cards=match.cards,
         home=fixture.event.home,
         away=fixture.event.away,
         competition=fixture.league,
@@ -257,7 +263,18 @@ def _newest_time(events: list[Event], now_ms: int) -> int:
 
 
 def _score(source: Event | Period) -> Score | None:
-    home, away = source.home_score, source.away_score
+    return _pair(source.home_score, source.away_score)
+
+
+def _red_cards(event: Event) -> Score | None:
+    """Extra time is a period of its own, with its own count."""
+    periods = [period for period in event.periods if period.number == _MATCH]
+    sources: list[Event | Period] = [*periods, event]
+    pairs = (_pair(source.home_red_cards, source.away_red_cards) for source in sources)
+    return next(filter(None, pairs), None)
+
+
+def _pair(home: float | None, away: float | None) -> Score | None:
     if home is None or away is None or max(home, away) > limits.GOALS:
         return None
     return int(home), int(away)

@@ -46,6 +46,8 @@ class Period(Struct, rename="camel", gc=False):
     team_total: TeamTotals | None = None
     home_score: Count | None = None
     away_score: Count | None = None
+    home_red_cards: Count | None = None
+    away_red_cards: Count | None = None
     moneyline_updated_at: Moment | None = None
     spread_updated_at: Moment | None = None
     total_updated_at: Moment | None = None
@@ -65,6 +67,8 @@ class Event(Struct, rename="camel", gc=False):
     resulting_unit: str | None = None
     home_score: Count | None = None
     away_score: Count | None = None
+    home_red_cards: Count | None = None
+    away_red_cards: Count | None = None
     periods: list[Period] = []
 
 

@@ -19,6 +19,9 @@ class WorkerMetrics(Metrics):
         self.lag = registry.gauge("lag_records", "Input offsets not yet committed.", "partition")
         self.partitions = registry.gauge("partitions", "Partitions being served.")
         self.mixed = registry.gauge("mixed_partitioners", "1 if producers disagree on partitions.")
+        self.ticks_denied = registry.gauge(
+            "ticks_denied", "1 if Kafka refuses this worker's ticks."
+        )
         self.commits = registry.counter("commits", "Transactions committed.")
         self.checkpoint_bytes = registry.counter("checkpoint_bytes", "State written to Kafka.")
         self.recoveries = registry.counter("recoveries", "Failures that made the worker rejoin.")

@@ -8,11 +8,18 @@ from collections.abc import Callable, Mapping
 from typing import Any, Final
 
 import structlog
-from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
+from aiokafka import (
+    AIOKafkaConsumer,
+    AIOKafkaProducer,
+    ConsumerRebalanceListener,
+    TopicPartition,
+    errors,
+)
 from aiokafka.structs import OffsetAndMetadata
 
 from stream_devig.messages import Status
 from stream_devig.service.kafka import DEADLINE, connected
+from stream_devig.service.worker import ticker
 from stream_devig.service.worker.layout import prepare_topics, repartitioned
 from stream_devig.service.worker.metrics import Health, WorkerMetrics
 from stream_devig.service.worker.owner import Owner
@@ -87,7 +94,7 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
     async def serve(self, stopping: Callable[[], bool]) -> None:
         self._health.report("joining the group")
         self._consumer.subscribe([self._job.kafka.updates_topic], listener=self)
-        loops = [self._tasks.create_task(self._poll()), self._tasks.create_task(self._watch())]
+        loops = [*map(self._tasks.create_task, (self._poll(), self._watch(), self._tick()))]
         try:
             while not stopping():  # noqa: ASYNC110 - set by a signal handler, outside any loop
                 await asyncio.sleep(0.05)
@@ -168,6 +175,14 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
                 if owner.shard.full:
                     await owner.room()
             await asyncio.sleep(0)
+
+    async def _tick(self) -> None:
+        async with connected(AIOKafkaProducer, self._job.kafka, acks="all") as producer:
+            ticks = ticker.Ticker(producer, self._metrics)
+            while True:
+                await asyncio.sleep(ticker.INTERVAL)
+                if self._joining_since is None:
+                    await ticks.tick(self._serving())
 
     async def _watch(self) -> None:
         """Notice what aiokafka would wait out for ever, through a connection of its own."""

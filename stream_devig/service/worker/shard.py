@@ -1,6 +1,7 @@
 """One input partition's engine, and what it owes Kafka. No I/O."""
 
 import contextlib
+import itertools
 import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -28,6 +29,8 @@ from stream_devig.settings import Settings
 _encode: Final = msgspec.json.Encoder().encode
 _TURN: Final = 0.01
 _BATCH: Final = 128
+_OLDEST_ARRIVAL_MS: Final = 600_000
+_ARRIVAL_STEP_MS: Final = 250
 _END_OF_TIME: Final = 2**62
 # Input stops at either of these until the output has been taken, which bounds memory.
 MAX_UNSENT_UPDATES: Final = 50_000
@@ -96,16 +99,25 @@ class Shard:
 
     def replay(self, records: Iterable[Any], saved: Mapping[str, Saved]) -> None:
         """Apply input whose output is already committed, less what the checkpoints cover."""
-        updates, offsets = [], []
-        for record in records:
-            update = self._decode(record) if record.offset < self._start.offset else None
-            if isinstance(update, Update):
-                covered = saved.get(update.match_id)
-                if covered is None or covered.offset <= record.offset:
-                    updates.append(update)
-                    offsets.append(record.offset)
-        with self.engine.replaying():
-            self._apply(updates, offsets)
+        now = int(time.time() * 1000)
+
+        def arrival(record: Any) -> int:
+            # A producer may stamp a record with its recorded odds' old date.
+            recent = now - _OLDEST_ARRIVAL_MS < record.timestamp < now
+            return int(record.timestamp - record.timestamp % _ARRIVAL_STEP_MS if recent else now)
+
+        committed = (record for record in records if record.offset < self._start.offset)
+        for arrived, some in itertools.groupby(committed, arrival):
+            updates, offsets = [], []
+            for record in some:
+                if isinstance(update := self._decode(record), Update):
+                    covered = saved.get(update.match_id)
+                    if covered is None or covered.offset <= record.offset:
+                        updates.append(update)
+                        offsets.append(record.offset)
+            self.engine.set_time(arrived)
+            with self.engine.replaying():
+                self._apply(updates, offsets)
         # Committed alerts are all in the checkpoints. Any alert here is therefore news, such as
         # changed settings bring, and must be published.
         self._collect_alerts()
@@ -124,7 +136,7 @@ class Shard:
                 self._keep_from_replay(records[index], receipt.refusal.code)
         self.offset, self._last_read = offsets[-1] + 1, fingerprint(records[-1])
         self._unsent_updates += len(records)
-        self.ledger.urgent.update(self.engine.evict())
+        self.ledger.urgent.update(self.engine.evict(announce=True))
 
     def take_output(self) -> Outgoing:
         """What may be sent now, inside the open transaction."""

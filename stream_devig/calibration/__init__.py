@@ -1,0 +1,1 @@
+"""Fitting the constants of the match in time to recorded matches."""
