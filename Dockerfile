@@ -1,4 +1,4 @@
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.15-slim-trixie AS build
 WORKDIR /src
 RUN python -m venv --without-pip /opt/stream-devig
 # The dependencies get a layer of their own, which a change to the code leaves cached.
@@ -14,7 +14,7 @@ COPY deploy/image/warm_up.py ./
 RUN NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=/opt/stream-devig/compiled \
     /opt/stream-devig/bin/python -I warm_up.py
 
-FROM python:3.11-slim-bookworm
+FROM python:3.15-slim-trixie
 COPY --from=build /opt/stream-devig /opt/stream-devig
 COPY deploy/image/stream-devig /usr/local/bin/stream-devig
 # Code for the generic CPU runs on any machine of the image's architecture, not just the builder.

@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Quix Streams, a peer in the benchmarks, cannot be installed on a later Python.
+PEER_PYTHON ?= python3.14
 BIN := .venv/bin
 PORT ?= 9092
 NEED := tests/brokers/install-programs.sh
@@ -55,6 +57,6 @@ $(INSTALLED_DEV): $(INSTALLED)
 	touch $@
 
 $(PEERS): benchmarks/requirements.txt
-	$(PYTHON) -m venv .venv-bench
+	$(PEER_PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install --quiet --requirement $<
 	touch $@

@@ -55,7 +55,7 @@ OFF = {
 
 
 def measure(source: Path, change: str) -> tuple[dict[str, str], set[str]]:
-    """The figures of `make quality`, and the engine's failing tests, with a line added to policy."""
+    """The figures of `make quality`, and the engine's failing tests, with a policy changed."""
     with tempfile.TemporaryDirectory() as name:
         copy = Path(shutil.copytree(source, Path(name, "copy")))
         with (copy / "stream_devig/policy.py").open("a") as policy:

@@ -48,7 +48,7 @@ def real_prices(updates: list[Update], snapshots: list[Snapshot]) -> list[Figure
                 )
             )
     miss, chance, to_come, came, lead, period = np.array(rows).T
-    # The clock alone, at its best: how often a goal came after such a minute, in these very matches.
+    # The clock alone, at its best: how often a goal came after such a minute, in these matches.
     period = period.astype(int)
     by_clock = (np.bincount(period, came > 0) / np.maximum(np.bincount(period), 1))[period]
 

@@ -28,7 +28,7 @@ class Closing:
     alerts: list[Alert] = field(default_factory=list)
 
     @classmethod
-    def of(cls, name: str) -> "Closing":
+    def of(cls, name: str) -> Closing:
         closing, engine = cls(), sd.Engine()
         for update in recorded(name):
             if update.phase == "ended" and update.match_id in engine:

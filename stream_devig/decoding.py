@@ -33,7 +33,7 @@ def decode_update(payload: bytes, now_ms: int) -> Update:
         _check_size(payload)
     try:
         update = _decode(payload)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         update = convert_update(_parse(payload))
     check_time(update, now_ms)
     return update
@@ -68,7 +68,7 @@ def convert_update(fields: object) -> Update:
         raise Refused("bad_field", f"an update is a JSON object, not {type(fields).__name__}")
     try:
         return msgspec.convert(fields, Update)
-    except (msgspec.ValidationError, UnicodeError):
+    except msgspec.ValidationError, UnicodeError:
         pass  # Untidy, or with a bad market among good ones.
     fields = {name: _tidy(name, value) for name, value in fields.items() if value is not None}
     markets = fields.pop("markets", [])

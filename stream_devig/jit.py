@@ -13,7 +13,7 @@ import gc
 import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Final, TypeVar, cast
+from typing import Any, Final, cast
 
 import numba
 import numpy as np
@@ -30,8 +30,6 @@ from stream_devig.records import Record, Table
 
 CACHE_LINE: Final = 64
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-_Record = TypeVar("_Record", bound=Record)
 _INTERPRETED: Final[bool] = numba.config.DISABLE_JIT
 _COMPILED_FROM: Final = (
     "jit.py",
@@ -51,7 +49,7 @@ _SOURCES: Final = hashlib.sha256(
 ).digest()
 
 
-def compiled(function: _Function) -> _Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls."""
     if _INTERPRETED:
         return np.errstate(all="ignore")(function)
@@ -61,10 +59,10 @@ def compiled(function: _Function) -> _Function:
         dispatcher._cache = FunctionCache(function)
         # Numba watches only a function's own file, so an upgrade could keep a callee's old code.
         dispatcher._cache._cache_file._source_stamp = _SOURCES
-    return cast(_Function, dispatcher)
+    return cast(Function, dispatcher)
 
 
-def inner(function: _Function) -> _Function:
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only compiled code calls. Called from Python, it gives nonsense."""
     # Left unsaid, `forceinline` is inherited from whichever caller is compiled first.
     return _compile(
@@ -72,25 +70,25 @@ def inner(function: _Function) -> _Function:
     )
 
 
-def inline(function: _Function) -> _Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a small inner function into each of its callers."""
     return _compile(
         function, no_cpython_wrapper=True, pipeline_class=_InnerCompiler, forceinline=True
     )
 
 
-def anywhere(function: _Function) -> _Function:
+def anywhere[Function: Callable[..., Any]](function: Function) -> Function:
     """Leave a small function as it is for Python, and let compiled code call it too."""
     options = {"_nrt": False, "error_model": "numpy", "forceinline": True}
-    return cast(_Function, register_jitable(**options)(function))
+    return cast(Function, register_jitable(**options)(function))
 
 
-def pasted(function: _Function) -> _Function:
+def pasted[Function: Callable[..., Any]](function: Function) -> Function:
     """Paste a function into its callers, as none can return a slice or a tuple of records."""
     return _compile(function, inline="always")
 
 
-def bind(function: _Function, *example: Any) -> _Function:
+def bind[Function: Callable[..., Any]](function: Function, *example: Any) -> Function:
     """Compile for the types of `example`, and skip numba's type check on each later call."""
     if _INTERPRETED:
         return function
@@ -99,13 +97,13 @@ def bind(function: _Function, *example: Any) -> _Function:
     collecting = gc.isenabled()
     gc.disable()
     try:
-        return cast(_Function, cast(Any, function).compile(signature))
+        return cast(Function, cast(Any, function).compile(signature))
     finally:
         if collecting:
             gc.enable()
 
 
-def _compile(function: _Function, **options: Any) -> _Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     if _INTERPRETED:
         return function
     decorate = numba.njit(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, **options)
@@ -117,7 +115,7 @@ def _compile(function: _Function, **options: Any) -> _Function:
         return template([numba.types.unliteral(argument) for argument in args], keywords)
 
     dispatcher.get_call_template = without_literals
-    return cast(_Function, dispatcher)
+    return cast(Function, dispatcher)
 
 
 class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
@@ -180,7 +178,7 @@ def _interpreted_as(stand_in: Callable[..., Any]) -> Callable[[Any], Callable[..
     return lambda definition: stand_in if _INTERPRETED else intrinsic(definition)
 
 
-def table_at(kind: type[_Record]) -> Callable[[int, int], Table[_Record]]:
+def table_at[Kind: Record](kind: type[Kind]) -> Callable[[int, int], Table[Kind]]:
     """A function from an address and a length to the records there, which must outlive it."""
     layout = kind.layout
 

@@ -207,9 +207,7 @@ class Rejected(Struct, gc=False):
     partial: Annotated[bool, _doc("Only some of the update's markets were refused.")] = False
 
     @classmethod
-    def of(
-        cls, refused: Refused, position: str, payload: bytes, partial: bool = False
-    ) -> "Rejected":
+    def of(cls, refused: Refused, position: str, payload: bytes, partial: bool = False) -> Rejected:
         kept = payload[: limits.REJECTED_PAYLOAD_BYTES]
         encoded = base64.b64encode(kept).decode()
         return cls(

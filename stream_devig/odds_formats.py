@@ -54,7 +54,7 @@ def to_decimal(price: float | str, odds_format: OddsFormat = "decimal") -> float
 def _number(price: float | str) -> float:
     try:
         number = math.nan if isinstance(price, bool) else float(price)
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         number = math.nan
     if not math.isfinite(number):
         raise Refused("bad_odds", f"{price!r:.40} is not a price")

@@ -5,7 +5,7 @@ against, and an element of such an array is an instance of the class, so the sam
 with `NUMBA_DISABLE_JIT=1`.
 """
 
-import inspect
+import annotationlib
 from collections.abc import Iterator
 from typing import (
     TYPE_CHECKING,
@@ -14,8 +14,6 @@ from typing import (
     ClassVar,
     Protocol,
     Self,
-    TypeAlias,
-    TypeVar,
     cast,
     get_args,
     get_origin,
@@ -25,29 +23,27 @@ from typing import (
 import numpy as np
 from numpy.typing import NDArray
 
-_Item = TypeVar("_Item")
 
-
-class Table(Protocol[_Item]):
+class Table[Item](Protocol):
     """A NumPy array, as far as compiled code uses one. A field's length goes in `Annotated`."""
 
     @overload
-    def __getitem__(self, index: int | tuple[int, int], /) -> _Item: ...
+    def __getitem__(self, index: int | tuple[int, int], /) -> Item: ...
     @overload
-    def __getitem__(self, index: slice, /) -> "Table[_Item]": ...
-    def __setitem__(self, index: int | tuple[int, int], item: _Item, /) -> None: ...
-    def __iter__(self) -> Iterator[_Item]: ...
+    def __getitem__(self, index: slice, /) -> Table[Item]: ...
+    def __setitem__(self, index: int | tuple[int, int], item: Item, /) -> None: ...
+    def __iter__(self) -> Iterator[Item]: ...
     def __len__(self) -> int: ...
 
 
-Int8: TypeAlias = Annotated[int, np.int8]
-Int16: TypeAlias = Annotated[int, np.int16]
-Int32: TypeAlias = Annotated[int, np.int32]
-Float32: TypeAlias = Annotated[float, np.float32]
-Triple: TypeAlias = Annotated[Table[float], 3]
+type Int8 = Annotated[int, np.int8]
+type Int16 = Annotated[int, np.int16]
+type Int32 = Annotated[int, np.int32]
+type Float32 = Annotated[float, np.float32]
+type Triple = Annotated[Table[float], 3]
 
-Floats: TypeAlias = NDArray[np.float64]
-Array: TypeAlias = NDArray[Any]
+type Floats = NDArray[np.float64]
+type Array = NDArray[Any]
 
 if TYPE_CHECKING:
     _Base = object  # or fields such as `flags` would clash with NumPy's own attributes
@@ -63,7 +59,7 @@ class Record(_Base):
     def __init_subclass__(cls) -> None:
         fields = {name: kind[:2] for name, kind in (cls.layout.fields or {}).items()}
         end = cls.layout.itemsize
-        for name, annotation in inspect.get_annotations(cls).items():
+        for name, annotation in annotationlib.get_annotations(cls).items():
             kind = _numpy_type(annotation)
             end += -end % min(kind.base.itemsize, 8)
             fields[name] = kind, end
@@ -89,6 +85,7 @@ def as_bytes(records: Record | Table[Any] | Array) -> bytes:
 
 
 def _numpy_type(annotation: Any) -> np.dtype[Any]:
+    annotation = getattr(annotation, "__value__", annotation)
     plan: Any = getattr(annotation, "layout", annotation)
     if get_origin(annotation) is Annotated:
         kind, *details = get_args(annotation)

@@ -91,7 +91,7 @@ def _fair_odds(
     selections = list({name for quote in quotes.values() for name in quote.odds})
     try:
         odds = prices.price(snapshot, now, key, selections).odds
-    except (prices.Withheld, InputError):
+    except prices.Withheld, InputError:
         return {}
     # What `other` covers differs from one bookmaker to the next.
     return {name: price for name, price in odds.items() if name != "other"}

@@ -6,7 +6,7 @@ import contextlib
 import signal
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 from stream_devig.board.api import make_app, not_ready
 from stream_devig.board.events import Events
@@ -14,8 +14,6 @@ from stream_devig.board.state import Board
 from stream_devig.service.http import monitoring_routes, serving
 from stream_devig.service.metrics import Registry
 from stream_devig.service.settings import HttpSettings
-
-_Result = TypeVar("_Result")
 
 
 @contextlib.asynccontextmanager
@@ -46,9 +44,9 @@ def run_until_stopped(work: Coroutine[Any, Any, None]) -> None:
     asyncio.run(main())
 
 
-async def in_thread(function: Callable[[], _Result]) -> _Result:
+async def in_thread[Result](function: Callable[[], Result]) -> Result:
     """Like `asyncio.to_thread`, but a long compile or an idle pipe does not hold up the exit."""
-    future: concurrent.futures.Future[_Result] = concurrent.futures.Future()
+    future: concurrent.futures.Future[Result] = concurrent.futures.Future()
     future.set_running_or_notify_cancel()
 
     def run() -> None:

@@ -139,7 +139,7 @@ class Tail:
         for record in records:
             try:
                 self._board.add_alert(_decode_alert(record.value or b""))
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 self._unreadable.inc()
 
     def _show_snapshots(self, latest: dict[bytes | None, bytes | None]) -> None:
@@ -152,7 +152,7 @@ class Tail:
                 snapshot = _decode_snapshot(value)
                 ts = to_millis(snapshot.ts)
                 self._board.add_snapshot(snapshot, value)
-            except (ValueError, TypeError, RecursionError):
+            except ValueError, TypeError, RecursionError:
                 self._unreadable.inc()
                 continue
             awaited = self._awaited.get(snapshot.match_id)

@@ -113,7 +113,7 @@ def _fit_effects(
 
 
 def _chances(flow: Table[Flow], states: Floats) -> Floats:
-    """The 1X2, and the chance of another goal, in each state of a form, share, lead and men down."""
+    """The 1X2, and the chance of another goal, for each form, share left, lead and men down."""
     models, leads = np.zeros((len(states), 3)), states[:, 4].astype(np.int64)
     _models(flow, np.ascontiguousarray(states), models)
     scores, matches = (

@@ -34,8 +34,8 @@ def calibrate(files: tuple[str, ...], feed: FeedSettings, settings: Settings) ->
         click.echo(f"refused: {code}, first at {example}", err=True)
     found = calibrate(collect(records), settings)
     click.echo(
-        f"# From the minutes of {found.goals:,} goals, {found.matches:,} results with closing odds, "
-        f"and the odds around {found.incidents:,} goals and red cards.\n[flow]"
+        f"# From the minutes of {found.goals:,} goals, {found.matches:,} results with closing "
+        f"odds, and the odds around {found.incidents:,} goals and red cards.\n[flow]"
     )
     for name, value in found.flow.items():
         click.echo(f"{name} = {value}")

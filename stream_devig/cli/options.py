@@ -10,7 +10,7 @@ import re
 import tomllib
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 import click
 import msgspec
@@ -21,7 +21,6 @@ from stream_devig.errors import InputError
 from stream_devig.settings import Settings, make_settings
 
 PREFIX: Final = "STREAM_DEVIG_"
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Command(click.Command):
@@ -78,14 +77,14 @@ def _against_its_option(error: Exception) -> Exception:
     return click.BadParameter(found[1].replace("`", ""), ctx, option, hint)
 
 
-def struct_options(
+def struct_options[Function: Callable[..., Any]](
     argument: str, struct: type[Struct], build: Callable[..., Struct] | None = None
-) -> Callable[[_Function], _Function]:
+) -> Callable[[Function], Function]:
     """Make each field of `struct` an option, and pass the checked struct as `argument`."""
     info = inspect.type_info(struct)
     assert isinstance(info, inspect.StructType)
 
-    def decorate(function: _Function) -> _Function:
+    def decorate(function: Function) -> Function:
         @functools.wraps(function)
         def command(**values: Any) -> Any:
             source = click.get_current_context().get_parameter_source
@@ -125,7 +124,7 @@ class _Numbers(click.ParamType[dict[str, float]]):
             if isinstance(value, str):
                 value = dict(pair.rsplit("=", 1) for pair in value.split(",") if pair)
             return {name.strip(): float(number) for name, number in value.items()}
-        except (ValueError, TypeError, AttributeError):
+        except ValueError, TypeError, AttributeError:
             self.fail("expected pairs such as pinnacle=4,acme=0.5")
 
 

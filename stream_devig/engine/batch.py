@@ -384,9 +384,9 @@ def _marks(work: Workspace, segment: Segment, task: Task, owner: int, lagging: b
 def _pair_results(work: Workspace, segment: Segment, owner: int) -> None:
     """A two-outcome method reads a 1X2 and a double chance, a book's first lines, as pairs."""
     quotes = quotes_of(segment, segment.books[owner])
-    if len(quotes) >= 2 and quotes[0].key == _RESULT and quotes[1].key == _CHANCE:
-        if not (quotes[0].flags | quotes[1].flags) & (UNUSABLE | EXCHANGE):
-            pair_groups(work.reader, quotes[0], quotes[1])
+    has_both = len(quotes) >= 2 and quotes[0].key == _RESULT and quotes[1].key == _CHANCE
+    if has_both and not (quotes[0].flags | quotes[1].flags) & (UNUSABLE | EXCHANGE):
+        pair_groups(work.reader, quotes[0], quotes[1])
 
 
 @inline

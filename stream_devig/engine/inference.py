@@ -236,7 +236,7 @@ def _add(rows: Table[Row], count: int, quote: Quote) -> int:
 
 @inline
 def _floor_of(segment: Segment, book: Book) -> _Floor:
-    """From the lowest correct scores that are open, and the totals that have left below an open one."""
+    """From the lowest open correct scores, and the totals that have left below an open one."""
     home, away, scores, goals, left_below = SCORE_BASE, SCORE_BASE, 0, 0, 0
     for quote in quotes_of(segment, book):
         market, value = decode(quote.code)

@@ -160,14 +160,11 @@ def follow(work: Workspace, segment: Segment, task: Task, owner: int, ts: int) -
 
     _turn(segment, state)
     match.reporter = owner if said_so and task.source else NOBODY
-    if match.before.stage == PREMATCH and not first_half_began(match) and segment.fit.model.home:
-        # A match that was priced until just now, and has no goals yet, has just kicked off.
-        if (
-            is_in_play(play)
-            and score <= NIL_NIL
-            and ts - segment.fit.model_ts < policy.KICKOFF_SEEN
-        ):
-            match.half_began, match.half = ts, 1
+    # A match that was priced until just now, and has no goals yet, has just kicked off.
+    just_priced = segment.fit.model.home > 0 and ts - segment.fit.model_ts < policy.KICKOFF_SEEN
+    kicks_off = match.before.stage == PREMATCH and is_in_play(play) and score <= NIL_NIL
+    if kicks_off and just_priced and not first_half_began(match):
+        match.half_began, match.half = ts, 1
     if stage == PREMATCH:
         restore_quotes(segment)
         match.reporter = NOBODY
@@ -208,7 +205,7 @@ def stance_of(segment: Segment, task: Task, owner: int, ts: int) -> int:
 
 @inner
 def follow_odds(work: Workspace, segment: Segment, from_held: bool) -> None:
-    """With no reported score, take the one that the odds show, or drop one that they no longer do."""
+    """With no reported score, take the one that the odds show, and drop it when they stop."""
     play, score = segment.match.play, infer_score(work, segment, from_held)
     if score < 0 or score == play.score:
         return

@@ -1,7 +1,7 @@
 """Where a match's records are: in one block of memory, which compiled code finds by its address.
 
-A block is a `Block` record, then its sources, books and quotes, each with room to spare. Only Python
-allocates. When a block is too small the batch stops, and goes on once the match has a larger one.
+A block is a `Block` record, then its sources, books and quotes, each with room to spare. Only
+Python allocates. When a block is too small the batch stops, and goes on in a larger one.
 """
 
 import ctypes

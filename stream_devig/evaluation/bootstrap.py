@@ -22,7 +22,7 @@ class Estimate(Struct, frozen=True):
     high: float
 
     @classmethod
-    def of(cls, samples: Floats) -> "Estimate":
+    def of(cls, samples: Floats) -> Estimate:
         """From the figure on the data, followed by its value in each resample."""
         resampled = samples[1:][np.isfinite(samples[1:])]
         if not len(resampled):

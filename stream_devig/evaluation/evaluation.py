@@ -55,7 +55,7 @@ def evaluate(
         )
     early = [at_opening(match) for match in matches]
     closing = opening = Lines(play(matches, settings, summary))
-    if any(map(_has_moved, early, matches)):
+    if any(map(_has_moved, early, matches, strict=True)):
         opening = Lines(play(early, settings))
     chosen, lines = (matches, closing) if quotes == "closing" else (early, opening)
     if missing := sorted(set(bookmakers) - set(closing.books.names)):

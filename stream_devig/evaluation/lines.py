@@ -63,7 +63,10 @@ class Lines:
     def pool(self, of_quotes: Floats, weights: Floats | None = None) -> Floats:
         weights = self.quote_weight if weights is None else weights
         sums = [np.bincount(self.line_of, weights * column, len(self)) for column in of_quotes.T]
-        return np.column_stack(sums) / np.bincount(self.line_of, weights, len(self))[:, None]
+        return np.asarray(
+            np.column_stack(sums) / np.bincount(self.line_of, weights, len(self))[:, None],
+            np.float64,
+        )
 
     @cached_property
     def targets(self) -> Floats:

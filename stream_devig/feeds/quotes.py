@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Annotated, Any, Final, TypeVar
+from typing import Annotated, Any, Final
 
 import msgspec
 from msgspec import Meta
@@ -24,8 +24,6 @@ Moment = Annotated[datetime, Meta(tz=True)]
 Line = tuple[str, float | None]
 """A market's name and line."""
 
-_Key = TypeVar("_Key")
-_Value = TypeVar("_Value")
 _FEWEST_TO_PRUNE: Final = 256
 _WIDEST_BACK_BOOK: Final = 1.1
 _NOT_WORDS: Final = re.compile(r"[\W_]+")
@@ -36,7 +34,7 @@ _PROPS: Final = {
 }
 
 
-def decoder(kind: type[_Value]) -> Callable[[bytes | msgspec.Raw], _Value]:
+def decoder[Value](kind: type[Value]) -> Callable[[bytes | msgspec.Raw], Value]:
     """A JSON decoder that takes numbers in strings."""
     return msgspec.json.Decoder(kind, strict=False).decode
 
@@ -89,7 +87,7 @@ def slug(name: str, separator: str) -> str:
     return _NOT_WORDS.sub(separator, name.lower()).strip(separator)
 
 
-class Recent(dict[_Key, _Value]):
+class Recent[Key, Value](dict[Key, Value]):
     """A dict that an endless stream cannot fill."""
 
     _prune_at = _FEWEST_TO_PRUNE

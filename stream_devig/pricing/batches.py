@@ -132,7 +132,7 @@ def _check_scores(score: ArrayLike, count: int) -> NDArray[np.int64]:
         given = np.asarray(score, np.float64)
         if given.shape[-1:] == (2,) and np.isin(given, range(limits.GOALS + 1)).all():
             return np.array(np.broadcast_to(given, (count, 2)), np.int64, order="C")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(f"give one score, or one a match: two whole numbers from 0 to {limits.GOALS}")
 

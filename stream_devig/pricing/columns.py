@@ -60,12 +60,12 @@ def from_matches(matches: Sequence[Any]) -> Table:
                     raise KeyError
                 prices += pick(odds)
                 codes.append(code)
-        except (LookupError, TypeError, AttributeError, Refused):
+        except LookupError, TypeError, AttributeError, Refused:
             codes.append(NOT_PLAIN)
         ends.append(len(codes))
     try:
         flat = np.fromiter(prices, np.float64, len(prices))
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         flat = np.array([p if isinstance(p, float) else _NO_PRICE for p in prices], np.float64)
     return Table(np.array(ends, np.int64), np.array(codes, np.int64), flat, matches.__getitem__)
 
@@ -78,7 +78,7 @@ def from_columns(markets: Sequence[Mapping[str, Any]]) -> Table:
         (size,) = np.broadcast_shapes((1,), *(array.shape for array in arrays))
     except Refused:
         raise
-    except (TypeError, ValueError, LookupError, AttributeError):
+    except TypeError, ValueError, LookupError, AttributeError:
         raise InputError(
             "pass a list of markets for each match, or one list of markets whose `line` and "
             "`odds` are arrays of numbers, all of one length"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, ValuesView
 from numbers import Integral
-from typing import Any, Final, TypeVar, overload
+from typing import Any, Final, overload
 
 import numpy as np
 from msgspec import Struct
@@ -16,7 +16,6 @@ from stream_devig.odds_formats import ODDS_FORMATS, OddsFormat, WrongOddsFormat,
 from stream_devig.pricing.margins import METHODS, TWO_OUTCOME, method_code, remove_margin
 from stream_devig.records import Floats
 
-_Key = TypeVar("_Key")
 _MAX_ODDS: Final = limits.ODDS
 _AMERICAN: Final = 100.0  # no American price is nearer 0 than this
 
@@ -35,13 +34,13 @@ class Devigged(Struct, frozen=True):
 
 
 @overload
-def devig(
-    odds: Mapping[_Key, float | str],
+def devig[Key](
+    odds: Mapping[Key, float | str],
     method: str = ...,
     *,
     odds_format: OddsFormat = ...,
     winners: int = ...,
-) -> dict[_Key, float]: ...
+) -> dict[Key, float]: ...
 @overload
 def devig(
     odds: ArrayLike, method: str = ..., *, odds_format: OddsFormat = ..., winners: int = ...
@@ -117,7 +116,7 @@ def _decimal(odds: Any, odds_format: OddsFormat) -> Floats:
             if isinstance(odds, np.ma.MaskedArray):
                 odds = np.ma.filled(odds.astype(float), math.nan)
             return np.array(odds, np.float64, order="C")
-        except (ValueError, TypeError, OverflowError):
+        except ValueError, TypeError, OverflowError:
             pass
     elif odds_format not in ODDS_FORMATS:
         raise InputError(f"unknown odds format {odds_format!r}: use {', '.join(ODDS_FORMATS)}")
@@ -126,7 +125,7 @@ def _decimal(odds: Any, odds_format: OddsFormat) -> Floats:
         prices = cells.ravel().tolist()
         if any(isinstance(price, tuple) for price in set(prices)):
             raise TypeError
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError("every market of a batch needs the same number of outcomes") from None
     decimal = dict.fromkeys(prices, math.nan)
     for price in decimal:

@@ -5,7 +5,7 @@ import math
 import threading
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from typing import Annotated, Any, Final, TypeAlias
+from typing import Annotated, Any, Final
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -37,8 +37,8 @@ from stream_devig.pricing.targets import Reader, read_markets
 from stream_devig.records import Record, Table
 from stream_devig.settings import PRESETS, Loss, Preset, Settings, Weighting
 
-AnyMarket: TypeAlias = Market | FairMarket | Mapping[str, Any]
-Recipe: TypeAlias = tuple[int, int, int, bool, float]
+type AnyMarket = Market | FairMarket | Mapping[str, Any]
+type Recipe = tuple[int, int, int, bool, float]
 """The method, weighting and loss; whether it is the paper's recipe; and the held rho, or NaN."""
 
 DISCARDED, RHO_OUT_OF_RANGE = DETERMINED + 1, DETERMINED + 2
@@ -145,7 +145,8 @@ def failure(verdict: int, rho: float, rmse: float) -> FitError:
         return FitError("no Dixon-Coles model fits these markets")
     if verdict == DISCARDED:
         return FitError(
-            f"the paper's recipe discards this match: its RMSE of {rmse:.4f} is over {policy.PAPER_DISCARD_RMSE}"
+            f"the paper's recipe discards this match: its RMSE of {rmse:.4f} is over "
+            f"{policy.PAPER_DISCARD_RMSE}"
         )
     if verdict == RHO_OUT_OF_RANGE:
         return FitError(

@@ -95,7 +95,7 @@ class Replay:
             self._write_snapshots()
 
     def _pass_time(self, witnesses: int) -> None:
-        """The feed's time is what its last few updates have all reached, so no stray date sets it."""
+        """The feed's time is what its last few updates all reach, so no stray date sets it."""
         times = [*map(self._engine.time_of, self._latest)][-witnesses:]
         self._engine.pass_time(min(filter(None, times), default=0), self._every_update)
 

@@ -92,7 +92,7 @@ def check_paths(outputs: Mapping[str, str | None], inputs: Sequence[str]) -> Non
 def _identity(path: str, standard: Any) -> object:
     try:
         status = os.stat(standard.fileno() if path == STANDARD else path)
-    except (io.UnsupportedOperation, AttributeError):
+    except io.UnsupportedOperation, AttributeError:
         return None
     except OSError:
         return os.path.realpath(path)

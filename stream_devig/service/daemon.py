@@ -45,7 +45,7 @@ class Daemon:
         self._links: list[Link] = []
         self._finishing: set[asyncio.Task[Any] | None] = set()
 
-    def link(self, name: str) -> "Link":
+    def link(self, name: str) -> Link:
         """A new link. Its name, numbered if it is taken, labels its logs and metrics."""
         taken = sum(link.name.partition(":")[0] == name for link in self._links)
         name = f"{name}:{taken + 1}" if taken else name

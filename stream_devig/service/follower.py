@@ -120,7 +120,7 @@ class Follower:
             try:
                 ends = await self._consumer.end_offsets(self._partitions)
                 self._lag.set(sum(max(0, ends[at] - done) for at, done in self._committed.items()))
-            except (errors.KafkaError, TimeoutError):
+            except errors.KafkaError, TimeoutError:
                 pass
             await asyncio.sleep(2)
 

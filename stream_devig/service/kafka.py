@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import ssl
 from collections.abc import AsyncIterator
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 from aiokafka import AIOKafkaProducer, errors
 from aiokafka.conn import collect_hosts, create_conn
@@ -17,7 +17,6 @@ from stream_devig.service.settings import KafkaSettings, read_secret
 DEADLINE: Final = 10.0
 """Seconds that Kafka gets for any one step. In an outage, aiokafka would retry for ever."""
 _CLOSE_DEADLINE: Final = 2.0
-_Client = TypeVar("_Client", bound=Any)
 
 DENIED: Final = (
     errors.TopicAuthorizationFailedError,
@@ -37,9 +36,9 @@ def client_arguments(settings: KafkaSettings) -> dict[str, Any]:
 
 
 @contextlib.asynccontextmanager
-async def connected(
-    kind: type[_Client], settings: KafkaSettings, **options: Any
-) -> AsyncIterator[_Client]:
+async def connected[Client: Any](
+    kind: type[Client], settings: KafkaSettings, **options: Any
+) -> AsyncIterator[Client]:
     """A started consumer, producer or admin client, which is closed on a deadline.
 
     Raises `KafkaUnreachable`, or a `StreamDevigError` when TLS or the login is at fault.
@@ -91,7 +90,7 @@ def _servers(settings: KafkaSettings) -> list[str]:
     servers = [server.strip() for server in settings.bootstrap_servers.split(",") if server.strip()]
     try:
         ports = [port for _, port, _ in collect_hosts(servers)]
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         ports = []
     plain = not set("@/") & set(settings.bootstrap_servers)
     if not (plain and ports and all(0 < port < 65_536 for port in ports)):
@@ -166,12 +165,12 @@ async def _diagnose(settings: KafkaSettings) -> StreamDevigError:
             f"{where} refused the login: check --kafka-username, the password "
             "and --kafka-sasl-mechanism"
         )
-    except (errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError):
+    except errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError:
         return StreamDevigError(
             f"{where} does not offer {settings.kafka_sasl_mechanism} logins on this port: "
             "change --kafka-sasl-mechanism or the port, or leave out --kafka-username"
         )
-    except (ssl.SSLError, ConnectionResetError, errors.KafkaError):
+    except ssl.SSLError, ConnectionResetError, errors.KafkaError:
         pass
     except OSError as error:
         cause = "connection refused" if isinstance(error, ConnectionError) else error.strerror

@@ -186,7 +186,7 @@ class Connection(aiomqtt.Client):
         """Take one gulp from the socket. paho would make four system calls for each packet."""
         try:
             gulp = sock.recv(_GULP_BYTES)
-        except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        except BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError:
             return
         except OSError:
             gulp = b""
@@ -218,7 +218,7 @@ class Connection(aiomqtt.Client):
             self._client.loop_write()
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
-    def _on_lost(self, disconnected: "asyncio.Future[None]") -> None:
+    def _on_lost(self, disconnected: asyncio.Future[None]) -> None:
         disconnected.exception()
         self._changed.set()
 

@@ -56,7 +56,7 @@ def parse_address(url: str, settings: MqttSettings) -> MqttAddress:
         default_port = _PORTS[scheme.lower()]
         host, port = parts.hostname or "", parts.port or default_port
         is_valid = host.encode("idna") and parts.netloc == authority
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         is_valid = False
     if not is_valid:
         raise InputError("write an MQTT URL as mqtt://host:port/topic, or mqtts:// for TLS")

@@ -34,7 +34,7 @@ class Reply(Struct):
         except ValueError:
             try:
                 seconds = (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 return 0
         return min(seconds, _LONGEST_RETRY_AFTER) if seconds > 0 else 0
 

@@ -44,7 +44,7 @@ _decode_version: Final = msgspec.msgpack.Decoder(_Version).decode
 
 
 def dump(held: Held) -> bytes:
-    head, sources, books, quotes = map(write_table, _KINDS, held.parts())
+    head, sources, books, quotes = map(write_table, _KINDS, held.parts(), strict=True)
     names = held.home, held.away, held.competition
     tables = head, sources, books, quotes
     return _encode(
@@ -82,7 +82,7 @@ def _open(data: bytes) -> tuple[Held, tuple[bytes, ...]]:
     home, away, competition = saved.names
     held = Held(saved.match_id, saved.touched, 0, saved.bookmakers, home, away, competition)
     held.alerts = saved.alerts
-    return held, tuple(map(read_table, _KINDS, saved.tables))
+    return held, tuple(map(read_table, _KINDS, saved.tables, strict=True))
 
 
 def _check(held: Held, sources: int, quotes: int) -> None:

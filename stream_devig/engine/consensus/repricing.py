@@ -82,7 +82,7 @@ def _conclude(work: Workspace, segment: Segment, verdict: int) -> int:
         if flags & MISFIT or (flags & OUTLIER and (flags & DISPUTED or not fit.fitted_quotes)):
             return SUSPECT
         return UNMODELLED if fit.fitted_quotes else NO_QUOTES
-    # Lines on the result alone fit some model at some score. If not at this one, they are for another.
+    # Lines on the result alone fit some model at some score, so these are for another score.
     if solver.pull[0] and not work.weight[1] and fit.rmse > policy.WORST_RMSE:
         fit.doubts_score = True
         return NO_QUOTES

@@ -196,7 +196,7 @@ class PinnacleReader(Reader):
         return fixture.match_id
 
     def _expire(self, match: _Match, ts: int) -> bool:
-        """Drop what has closed, or predates the kick-off, a goal or a red card. True if anything did."""
+        """Drop what has closed, or predates the last turn of play. True if anything did."""
         count = len(match.offers)
         match.offers = {
             event_id: offer

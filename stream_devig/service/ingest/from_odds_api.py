@@ -189,7 +189,7 @@ class OddsApiSource:
     def _note_credits(self, reply: Reply, cost: int) -> None:
         try:
             self._remaining = float(reply.headers["x-requests-remaining"])
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             self._remaining -= cost if reply.status == 200 else 0
         if _error_code(reply) == "OUT_OF_USAGE_CREDITS":
             self._remaining = 0
@@ -233,7 +233,7 @@ def _read_key(settings: OddsApiSettings) -> str:
 def _events(body: bytes) -> list[_Event]:
     try:
         return msgspec.json.decode(body, type=list[_Event])
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
         raise Unavailable(f"{_NAME} sent no list of events: check --odds-api-url") from None
 
 

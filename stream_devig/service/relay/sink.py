@@ -62,7 +62,7 @@ class Sink:
             for record in records:
                 try:
                     yield _decode_alert(record.value or b""), record
-                except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
                     self._pass_over(record, "unreadable")
 
 

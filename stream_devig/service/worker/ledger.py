@@ -84,5 +84,5 @@ class Ledger:
         return records
 
 
-def _older(offsets: dict[str, int], limit: int) -> "takewhile[str]":
+def _older(offsets: dict[str, int], limit: int) -> takewhile[str]:
     return takewhile(lambda match_id: offsets[match_id] < limit, offsets)

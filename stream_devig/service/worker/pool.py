@@ -102,7 +102,7 @@ class Pool(Collector):
     def _hear(self, number: int, child: _Child) -> None:
         try:
             child.report, child.heard_at = child.pipe.recv(), time.monotonic()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             child.process.join()
             child.pipe.close()
             if not self._stopping:

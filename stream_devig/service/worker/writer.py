@@ -31,9 +31,7 @@ def transactional_id(job: Job, partition: int) -> str:
 
 
 @contextlib.asynccontextmanager
-async def open_writer(
-    job: Job, partition: int, counts: Mapping[str, int]
-) -> AsyncIterator["Writer"]:
+async def open_writer(job: Job, partition: int, counts: Mapping[str, int]) -> AsyncIterator[Writer]:
     """Fence the partition's last writer, ending any transaction it left open."""
     async with connected(
         AIOKafkaProducer,
