@@ -30,7 +30,7 @@ soak: $(INSTALLED_DEV)
 	$(BIN)/python -m tests.faults.soak $(ARGS)
 
 quality: $(INSTALLED)
-	$(BIN)/python -m benchmarks.quality
+	$(BIN)/python -m benchmarks.quality $(PARTS)
 
 ablation: $(INSTALLED_DEV)
 	$(BIN)/python -m benchmarks.ablation $(ARGS)

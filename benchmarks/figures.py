@@ -18,6 +18,6 @@ class Figure:
 
     def __str__(self) -> str:
         bounds = (("at most", self.at_most), ("at least", self.at_least))
-        target = "".join(f"{w} {b:{self.shown_as}}" for w, b in bounds if math.isfinite(b))
+        target = ", ".join(f"{w} {b:{self.shown_as}}" for w, b in bounds if math.isfinite(b))
         verdict = "" if self.met else " MISSED"
         return f"| {self.name} | {self.value:{self.shown_as}} | {target}{verdict} |"

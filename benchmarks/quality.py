@@ -1,6 +1,7 @@
 """How good the prices and alerts are, on real recordings and on simulated play.
 
-Prints each figure beside its target, and exits with 1 if any is missed.
+Prints each figure beside its target, and exits with 1 if any is missed. Arguments choose among
+PARTS.
 """
 
 import sys
@@ -143,22 +144,31 @@ def ladders() -> list[Figure]:
     ]
 
 
-def main() -> int:
+def closing_odds() -> list[Figure]:
     one, many = Closing.of("closing-one-book"), Closing.of("closing-many-books")
     full = ([book for book in books if len(book.markets) > 2] for books in many.books.values())
-    figures = [
+    return [
         *one_book(one),
         *many_books(many),
         *planted("within one book", list(one.books.values())[::8], 0.08),
         *planted("among three books", [books[:3] for books in full if len(books) > 2][::2], 0.12),
         *ladders(),
-        *ticks.figures(),
-        *in_play.figures(),
-        *repricing.figures(),
     ]
+
+
+PARTS = {
+    "closing": closing_odds,
+    "ticks": ticks.figures,
+    "in_play": in_play.figures,
+    "repricing": repricing.figures,
+}
+
+
+def main(parts: list[str]) -> int:
+    figures = [figure for part in parts or PARTS for figure in PARTS[part]()]
     print("| measure | figure | target |\n| --- | --- | --- |", *figures, sep="\n")
     return not all(figure.met for figure in figures)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

@@ -1,11 +1,11 @@
 """Projections and inferred scores on real matches.
 
-The matches are split in two, by league where it is known. Each half is scored with constants that
+The matches are split in two by a hash of their ids. Each half is scored with constants that
 `calibrate` has fitted to the other.
 """
 
+import hashlib
 import os
-import zlib
 from collections import Counter
 from pathlib import Path
 
@@ -56,8 +56,7 @@ def stories(name: str) -> list[Story]:
 
 
 def half_of(story: Story) -> int:
-    first = story.updates[0]
-    return zlib.crc32((first.competition or first.match_id).encode()) % 2
+    return hashlib.sha256(story.updates[0].match_id.encode()).digest()[0] % 2
 
 
 def result_of(prices) -> np.ndarray:

@@ -17,7 +17,16 @@ from stream_devig.calibration.evidence import (
 from stream_devig.errors import InputError
 from stream_devig.jit import compiled
 from stream_devig.pricing.bulk import price_lines
-from stream_devig.pricing.dynamics import CURVE, EFFECTS, HALF, Flow, effects, model_at, new_flow
+from stream_devig.pricing.dynamics import (
+    CURVE,
+    EFFECTS,
+    HALF,
+    Flow,
+    form_of,
+    model_at,
+    new_flow,
+    strengths_at,
+)
 from stream_devig.pricing.markets import MATCH_RESULT, TOTAL, encode
 from stream_devig.records import Floats, Table
 from stream_devig.settings import Settings
@@ -27,7 +36,7 @@ _FEWEST_READINGS: Final = 50
 _FEWEST_INCIDENTS: Final = 100
 _FEWEST_CARDS: Final = 10
 _ODDS_NOISE: Final = 0.012  # of a repriced 1X2, around the best that any projection could do
-_LOOKS: Final = 3  # a match's six states are worth about this many fewer independent results
+_LOOKS: Final = 3  # a match's states share one result, so this many count as one
 _PASSES: Final = 2  # the engine's fits depend a little on the constants
 
 
@@ -139,6 +148,8 @@ def _models(flows: Table[Flow], states: Floats, out: Floats) -> None:
 def _carry_form(used: Table[Flow], trial: Table[Flow], turns: Floats, out: Floats) -> None:
     """Give each later state the earlier form, as the engine would have found it under `trial`."""
     for row in range(len(turns)):
-        state = turns[row, 3], int(turns[row, 4]), int(turns[row, 5])
-        change = effects(used[0], *state)[1] - effects(trial[0], *state)[1]
-        out[row, 0], out[row, 1], out[row, 2] = turns[row, 0], turns[row, 1] + change, turns[row, 2]
+        left, lead, men_down = turns[row, 3], int(turns[row, 4]), int(turns[row, 5])
+        form = turns[row, 0], turns[row, 1], turns[row, 2]
+        seen = strengths_at(used[0], form, left, lead, men_down)
+        supremacy = form_of(trial[0], seen, left, lead, men_down)[1]
+        out[row, 0], out[row, 1], out[row, 2] = form[0], supremacy, form[2]

@@ -344,6 +344,7 @@ def _take_odds(
         if match.play.score:
             cap_long_shots(work, segment, offers)
         store(work, segment, owner, task, _marks(work, segment, task, owner, lagging))
+        book.repriced_ts = match.clock if repriced else book.repriced_ts
         _pair_results(work, segment, owner)
         if book.held_since and not book.behind and not segment.sources[owner].overruled:
             believe_after_all(work, segment, book.held_score, task.ts)

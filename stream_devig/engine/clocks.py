@@ -9,6 +9,7 @@ is believed again when the others reach its time, when it returns to theirs, or 
 from stream_devig import policy
 from stream_devig.engine.state import (
     CLOCK,
+    NOBODY,
     OVERDUE,
     PREMATCH,
     Match,
@@ -92,7 +93,7 @@ def keep_time(work: Workspace, segment: Segment, owner: int, said: int) -> tuple
 @inline
 def believable(work: Workspace, segment: Segment, owner: int, said: int) -> int:
     """How far an update shows that time has passed, before it is taken in."""
-    known = owner < len(segment.sources)
+    known = NOBODY < owner < len(segment.sources)
     ts = said - (segment.sources[owner].skew if known else 0)
     named = not known or segment.sources[owner].name != 0
     return 0 if named and leaves_others_behind(work, segment, owner, ts) else ts
@@ -196,6 +197,6 @@ def _rewind(segment: Segment, ts: int) -> None:
         book.seen_ts, book.moved_ts = min(book.seen_ts, ts), min(book.moved_ts, ts)
         book.standing_ts, book.replaced_ts = min(book.standing_ts, ts), min(book.replaced_ts, ts)
         book.suspended_ts, book.held_since = min(book.suspended_ts, ts), min(book.held_since, ts)
-        book.changed = True
+        book.repriced_ts, book.changed = min(book.repriced_ts, ts), True
     for quote in segment.quotes[: fit.quotes]:
         quote.ts, quote.case.since = min(quote.ts, ts), min(quote.case.since, ts)

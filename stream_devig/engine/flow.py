@@ -24,11 +24,12 @@ from stream_devig.jit import compiled, copy, inline, inner
 from stream_devig.pricing.algebra import NO_VECTOR, Vector
 from stream_devig.pricing.dynamics import (
     HALF,
+    as_rates,
     as_strengths,
-    effects,
+    form_of,
     minutes_played,
-    model_at,
     share_after,
+    strengths_at,
 )
 from stream_devig.pricing.markets import decode_score
 from stream_devig.records import Table
@@ -90,16 +91,15 @@ def expected(work: Workspace, segment: Segment, score: int, cards: int) -> Vecto
         return NO_VECTOR
     left = share_left(work, segment.match, segment.match.clock)
     lead, men_down = _margin(score), _margin(cards)
+    form = fit.total, fit.supremacy, work.rho_prior
+    now = strengths_at(work.flow, form, left, lead, men_down)
     if not is_fitted_at(fit, score, cards) or is_on_trial(segment.match):
-        return model_at(work.flow, (fit.total, fit.supremacy, work.rho_prior), left, lead, men_down)
-    then, now = (
-        effects(work.flow, fit.left, lead, men_down),
-        effects(work.flow, left, lead, men_down),
-    )
-    decay = math.exp(now[0] - then[0])
+        return as_rates(now[0], now[1], now[2])
+    then = strengths_at(work.flow, form, fit.left, lead, men_down)
+    total, supremacy, rho = as_strengths(get(fit.model))
     # What was peculiar in a fit's rho says less and less of the goals that remain.
-    peculiar = (fit.model.rho - work.rho_prior - then[2]) * min(decay, 1.0)
-    return fit.model.home * decay, fit.model.away * decay, work.rho_prior + now[2] + peculiar
+    peculiar = (rho - then[2]) * min(left / fit.left, 1.0)
+    return as_rates(total + now[0] - then[0], supremacy + now[1] - then[1], now[2] + peculiar)
 
 
 @inline
@@ -119,9 +119,10 @@ def set_prior(work: Workspace, segment: Segment) -> Vector:
         return get(fit.model)
     start = expected(work, segment, play.score, play.cards)
     left = share_left(work, match, match.clock)
-    total, supremacy, _ = effects(work.flow, left, _margin(play.score), _margin(play.cards))
-    prior.total = total + (fit.total if fit.knows_total else math.log(policy.LEAGUE_GOALS))
-    prior.supremacy = supremacy + (fit.supremacy if start[0] else policy.LEAGUE_SUPREMACY)
+    total = fit.total if fit.knows_total else math.log(policy.LEAGUE_GOALS)
+    form = total, fit.supremacy if start[0] else policy.LEAGUE_SUPREMACY, 0.0
+    usual = strengths_at(work.flow, form, left, _margin(play.score), _margin(play.cards))
+    prior.total, prior.supremacy = usual[0], usual[1]
     prior.spread[0] = policy.TOTAL_SPREAD if fit.knows_total else policy.LEAGUE_TOTAL_SPREAD
     if not first_half_began(match):
         prior.spread[0] = policy.UNTIMED_TOTAL_SPREAD
@@ -146,12 +147,12 @@ def remember(work: Workspace, segment: Segment, model: Vector, shown: tuple[bool
 @inline
 def _learn_form(work: Workspace, fit: Fit, shown: tuple[bool, bool]) -> None:
     """Taking in what was only the prior's would let a bias in the quotes add up, tick by tick."""
-    found = as_strengths(get(fit.model))
-    added = effects(work.flow, fit.left, _margin(fit.play.score), _margin(fit.play.cards))
+    lead, men_down = _margin(fit.play.score), _margin(fit.play.cards)
+    total, supremacy, _ = form_of(work.flow, as_strengths(get(fit.model)), fit.left, lead, men_down)
     if shown[0] or not fit.knows_total:
-        fit.total, fit.knows_total = found[0] - added[0], shown[0]
+        fit.total, fit.knows_total = total, shown[0]
     if shown[1]:
-        fit.supremacy = found[1] - added[1]
+        fit.supremacy = supremacy
 
 
 @compiled

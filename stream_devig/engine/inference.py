@@ -65,6 +65,8 @@ def infer_score(work: Workspace, segment: Segment, from_held: bool) -> int:
     count, floor = _gather(work, segment, from_held)
     if not count:
         return -1
+    if _is_frozen(work, segment):
+        return 0
     rows, (home, away) = work.spare[:count], decode_score(fit.play.score)
     form = fit.total, fit.supremacy, work.rho_prior
     if not fit.model.home:
@@ -118,6 +120,16 @@ def infer_score(work: Workspace, segment: Segment, from_held: bool) -> int:
     fit.unseen = (1.0 - best_chance / total) / math.exp(form[0])
     fit.inferred_ts = match.clock
     return best
+
+
+@inline
+def _is_frozen(work: Workspace, segment: Segment) -> bool:
+    """Live odds drift with the clock. Those that do not would not show a goal either."""
+    match, repriced_ts = segment.match, 0
+    for book in segment.books:
+        repriced_ts = max(repriced_ts, book.repriced_ts)
+    played = share_left(work, match, repriced_ts) - share_left(work, match, match.clock)
+    return played > policy.FROZEN
 
 
 @inline

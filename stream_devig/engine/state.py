@@ -150,7 +150,10 @@ class Book(Record):
     seen_ts: int
     replaced_ts: int
     suspended_ts: int
+    repriced_ts: int
+    """When any of its odds last changed."""
     moved_ts: int
+    """When one last changed noticeably."""
 
 
 class Source(Record):

@@ -27,7 +27,7 @@ class Flow(Record):
     goals_left: Annotated[Table[float], len(KNOTS)]
     chase: float
     chase_two: float
-    open_up: float
+    favourite_chase: float
     one_goal_rho: float
     level_rho: float
     late_rush: float
@@ -71,17 +71,37 @@ def share_after(flow: Flow, played: float) -> float:
 
 
 @anywhere
-def effects(flow: Flow, left: float, lead: int, men_down: int) -> Vector:
+def _effects(flow: Flow, left: float, lead: int, men_down: int) -> Vector:
     """What a state of play adds to the log total, the supremacy and rho. Both counts are home's."""
     total = (
         math.log(left) + flow.red_card_total * abs(men_down) + flow.late_rush * (1.0 - left) ** 3
     )
     supremacy, rho = -flow.red_card * men_down, flow.level_rho * (1.0 - left)
     if lead:
-        total += flow.open_up
         supremacy -= math.copysign(flow.chase if abs(lead) == 1 else flow.chase_two, lead)
         rho = flow.one_goal_rho
     return total, supremacy, rho
+
+
+@anywhere
+def _stretch(flow: Flow, lead: int, supremacy: float) -> float:
+    """What it multiplies the teams' own supremacy by."""
+    return math.exp(flow.favourite_chase) if lead * supremacy < 0.0 else 1.0
+
+
+@anywhere
+def strengths_at(flow: Flow, form: Vector, left: float, lead: int, men_down: int) -> Vector:
+    """The strengths in a state of play, of teams whose strengths at a kick-off are `form`."""
+    total, supremacy, rho = _effects(flow, left, lead, men_down)
+    return form[0] + total, form[1] * _stretch(flow, lead, form[1]) + supremacy, form[2] + rho
+
+
+@anywhere
+def form_of(flow: Flow, strengths: Vector, left: float, lead: int, men_down: int) -> Vector:
+    """The inverse of `strengths_at`."""
+    total, supremacy, rho = _effects(flow, left, lead, men_down)
+    own = strengths[1] - supremacy
+    return strengths[0] - total, own / _stretch(flow, lead, own), strengths[2] - rho
 
 
 @anywhere
@@ -99,6 +119,5 @@ def as_strengths(model: Vector) -> Vector:
 
 @anywhere
 def model_at(flow: Flow, form: Vector, left: float, lead: int, men_down: int) -> Vector:
-    """The model in a state of play, of teams whose strengths at a kick-off are `form`."""
-    total, supremacy, rho = effects(flow, left, lead, men_down)
-    return as_rates(form[0] + total, form[1] + supremacy, form[2] + rho)
+    total, supremacy, rho = strengths_at(flow, form, left, lead, men_down)
+    return as_rates(total, supremacy, rho)

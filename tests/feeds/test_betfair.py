@@ -218,11 +218,12 @@ def test_what_is_not_full_time_goals_is_counted(feed):
     }
 
 
-def test_in_play_has_no_model_without_a_score(feed):
+def test_a_match_that_has_just_turned_in_play_is_inferred_to_be_nil_nil(feed):
     feed.send(image())
     feed.send(message(KICKOFF - SECOND, change(define=definition(inPlay=True))))
     snapshot = feed.snapshot("500")
-    assert (snapshot.phase, snapshot.status, snapshot.model) == ("live", "unmodelled", None)
+    assert (snapshot.phase, snapshot.status) == ("live", "thin")
+    assert (snapshot.score, snapshot.score_source) == ((0, 0), "inferred")
 
 
 def test_last_traded_prices_serve_where_there_are_no_ladders(feed):

@@ -104,17 +104,19 @@ def test_the_betfair_stream_is_priced_between_back_and_lay(data):
             assert 1 / lay - 0.02 < fair[side] < 1 / market.odds[side] + 0.02
 
 
-def test_the_betfair_match_never_shows_a_model_or_a_pre_goal_price_in_play(data):
+def test_the_betfair_match_shows_no_wrong_score_or_pre_goal_price_in_play(data):
     updates = read("betfair", *(data / "betfair").glob("basic*"))
     snapshots = sd.Engine().process(updates, every_update=True).snapshots
     assert [s.status for s in snapshots if s.phase == "prematch"][-1] == "priced"
     assert (snapshots[-1].status, snapshots[-1].score) == ("ended", (2, 2))
     live = [s for s in snapshots if s.phase == "live"]
-    assert {s.status for s in live} == {"unmodelled", "suspended"}
+    assert sum(s.model is not None for s in live) >= 0.85 * len(live)
     shown = 0
     for snapshot in live:
         scores = [score for ts, score in GOALS.items() if ts <= snapshot.ts.timestamp() + 1]
         home, away = scores[-1] if scores else (0, 0)
+        if snapshot.model:
+            assert (snapshot.score, snapshot.score_source) == ((home, away), "inferred")
         for market in snapshot.markets:
             if market.market == "1x2":
                 shown += 1

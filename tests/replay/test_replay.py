@@ -132,7 +132,8 @@ def test_output_does_not_depend_on_compression_or_on_every_update():
     every = replay(
         "in.gz", "--alerts", "b", "--snapshots", "-", "--every-update"
     ).stdout.splitlines()
-    assert (len(some), len(every)) == (45, 4500)
+    # All but the last two matches outlive their quotes: first the usual ones, then the odd one.
+    assert (len(some), len(every)) == (45 + 43, 4500 + 2 * 43)
     assert set(some) <= set(every)
     assert '"cleared"' in Path("a").read_text() == Path("b").read_text()
 

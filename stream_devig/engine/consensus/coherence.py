@@ -46,12 +46,8 @@ def check_book(work: Workspace, segment: Segment, book: Book) -> None:
     verdict = solve(solver, rows, max(policy.RESTART_RMSE, 2.0 * book.rmse))
     book.rmse, book.unsure = solver.rmse, False
     threshold = work.residual_threshold * (policy.HYSTERESIS if suspicious else 1.0)
-    if (
-        count > 1
-        and verdict != FAILED
-        and _worst(rows) > policy.VISIBLE_MISFIT * threshold
-        and _squares(rows) >= 2.0 * (policy.SHOWN_MISFIT * threshold) ** 2
-    ):
+    shown = _squares(rows) >= 2.0 * (policy.SHOWN_MISFIT * threshold) ** 2
+    if count > 1 and verdict != FAILED and shown:
         verdict = _drop_misfits(work, segment, book, rows, verdict)
     put(book.model, (solver.home if verdict >= THIN else 0.0, solver.away, solver.rho))
 
@@ -100,23 +96,23 @@ def _likeliest_wrong(
 ) -> tuple[int, Vector, int, bool]:
     """The row to drop or -1, the model and verdict without it, and whether a rival is as likely.
 
-    Suspects are ranked by -2 log likelihood.
+    Suspects are tried from the furthest out, and ranked by -2 log likelihood.
     """
     solver, miss = work.solver, work.weight_of
     place(solver, model)
     price_rows(solver, rows)
     squares = _squares(rows)
     for index, row in enumerate(rows):
-        miss[index] = miss_of(row)
-    bar = _worst(rows) * policy.SUSPECT_BAR[int(len(rows) > policy.MOST_SUSPECTS)]
+        miss[index] = miss_of(row) if row.weight else -1.0
     best, best_score, next_score = -1, math.inf, math.inf
-    best_model, best_verdict, convincing, tried = model, FAILED, False, 0
-    for index, row in enumerate(rows):
-        if tried == policy.MOST_SUSPECTS or solver.steps >= solver.deadline:
+    best_model, best_verdict, convincing = model, FAILED, False
+    for _ in range(policy.MOST_SUSPECTS):
+        index = 0
+        for other in range(len(rows)):
+            index = other if miss[other] > miss[index] else index
+        if miss[index] < 0.0 or solver.steps >= solver.deadline:
             break
-        if row.weight == 0.0 or miss[index] < bar:
-            continue
-        tried += 1
+        row, miss[index] = rows[index], -1.0
         weight, row.weight = row.weight, 0.0
         place(solver, model)
         verdict = solve(solver, rows, math.inf)
