@@ -56,6 +56,14 @@ class Story:
         assert "internal_error" not in [refusal.code for refusal in self.refusals]
         return output.alerts
 
+    def wait(self, seconds):
+        """Let time pass with no update, and return the snapshots that it brings."""
+        self.engine.pass_time(START + round(seconds * 1000))
+        snapshots = self.engine.take_snapshots()
+        self.alerts += self.engine.take_alerts()
+        self.snapshots += snapshots
+        return snapshots
+
     def open_market(self, seconds=0, names="abc", model=MODEL, lines=LINES, score=(0, 0)):
         for number, name in enumerate(names):
             self.send(seconds, name, book(nudged(model, number), lines, score=score))

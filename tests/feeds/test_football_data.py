@@ -170,3 +170,9 @@ def test_one_damaged_name_leaves_the_other_rows_alone(bom, damage):
 def test_a_bad_cell_refuses_its_row_only_in_part():
     feed = table(**three("B365", "02. Jan"), **three("WH"))
     assert [rejected.partial for rejected in feed.rejected] == [True]
+
+
+@pytest.mark.parametrize(("home", "cards"), [(1, (1, 0)), ("", None), ("n/a", None)])
+def test_the_result_has_the_red_cards_where_they_can_be_read(home, cards):
+    feed = table(FTHG=2, FTAG=1, HR=home, AR=0, **three("PS"))
+    assert (feed.updates[-1].score, feed.updates[-1].red_cards) == ((2, 1), cards)

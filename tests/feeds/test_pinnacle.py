@@ -185,3 +185,11 @@ def test_after_a_lost_delta_old_prices_are_not_kept_current(feed):
     feed.send(json.dumps(odds(event(1, period(BEFORE + 1, status=2)))).encode()[:-20])
     updates = feed.send(odds(event(9, period(BEFORE + MINUTE))))
     assert [update.match_id for update in updates] == ["9"]
+
+
+def test_a_red_card_is_passed_on_and_withdraws_the_prices_from_before_it(feed):
+    feed.send(odds(event(2, period(LIVE), score=(0, 0)) | {"homeRedCards": 0, "awayRedCards": 0}))
+    carded = event(2, period(LIVE + 1, number=1), score=(0, 0))
+    (update,) = feed.send(odds(carded | {"homeRedCards": 0, "awayRedCards": 1}))
+    assert (update.red_cards, list(update.markets)) == ((0, 1), [])
+    assert feed.snapshot("1").projection is not None
