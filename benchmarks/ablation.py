@@ -1,9 +1,10 @@
-"""What each heuristic earns: switch it off, and see which figures move and which tests fail.
+"""Switch each heuristic off, and see which test fails or, if none, which figures move.
 
 Usage: python -m benchmarks.ablation [NAME[=VALUE] ...], with names from `stream_devig/policy.py`.
-Each takes about three minutes.
+Each takes one to three minutes.
 """
 
+import functools
 import re
 import shutil
 import subprocess
@@ -55,6 +56,7 @@ OFF_IN_PLAY = {
 }
 OFF_IN_INFERENCE = {
     "FROZEN": NEVER,
+    "LEAP": 1.0,
     "NEWS_A_MATCH": 0.0,
     "LINE_LEFT_EARLY": 1.0,
     "DECIDED_LINE_OPEN": 1.0,
@@ -62,45 +64,45 @@ OFF_IN_INFERENCE = {
 }
 
 
-def measure(source: Path, change: str, *parts: str) -> tuple[dict[str, str], set[str]]:
-    """The figures of `make quality`, and the engine's failing tests, with a policy changed."""
-    with tempfile.TemporaryDirectory() as name:
-        copy = Path(shutil.copytree(source, Path(name, "copy")))
-        with (copy / "stream_devig/policy.py").open("a") as policy:
-            policy.write(change)
+def run(folder: Path, *module: str) -> str:
+    command = [sys.executable, "-m", *module]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
 
-        def run(*module: str) -> str:
-            command = [sys.executable, "-m", *module]
-            return subprocess.run(command, cwd=copy, capture_output=True, text=True).stdout
 
-        table = run("benchmarks.quality", *parts)
-        figures = dict(re.findall(r"^\| (?:[\d,]+ )?(.*?) \| (.*?) \|", table, re.M))
-        tests = run("pytest", "-q", "--tb=no", "tests/engine", "-k", "not interpreter")
-        return figures, set(re.findall(r"^FAILED \S+::(\w+)", tests, re.M))
+def figures(folder: Path, parts: list[str]) -> dict[str, str]:
+    table = run(folder, "benchmarks.quality", *parts)
+    return dict(re.findall(r"^\| (.*?) \| (.*?) \|", table, re.M))
+
+
+def failing_test(folder: Path) -> list[str]:
+    report = run(folder, "pytest", "-qx", "--tb=no", "tests/engine", "-k", "not determinism")
+    return re.findall(r"^FAILED \S+::(\w+)", report, re.M)
 
 
 def parts_for(name: str) -> list[str]:
-    """The parts of `make quality` that a value can reach. None means all."""
-    if name in OFF:
-        return ["closing", "ticks", "in_play"]
-    return ["in_play"] * (name in OFF_IN_PLAY) + ["repricing"] * (name in OFF_IN_INFERENCE)
+    """The parts of `make quality` that a value can reach."""
+    if name in OFF_IN_INFERENCE:
+        return ["repricing"]
+    return ["in_play"] if name in OFF_IN_PLAY else ["closing", "ticks", "in_play"]
 
 
 def main(arguments: list[str]) -> None:
+    off = OFF | OFF_IN_PLAY | OFF_IN_INFERENCE
     with tempfile.TemporaryDirectory() as name:
-        source = Path(
-            shutil.copytree(ROOT, Path(name, "source"), ignore=shutil.ignore_patterns(".*"))
-        )
-        usual, _ = measure(source, "")
-        off = OFF | OFF_IN_PLAY | OFF_IN_INFERENCE
-        for argument in arguments or off:
+        source = shutil.copytree(ROOT, Path(name, "source"), ignore=shutil.ignore_patterns(".*"))
+        usual = functools.cache(lambda part: figures(source, [part]))
+        for number, argument in enumerate(arguments or off):
             change = argument if "=" in argument else f"{argument}={off[argument]}"
-            figures, failed = measure(source, change, *parts_for(change.partition("=")[0]))
-            print(change)
-            for title, figure in figures.items():
-                if figure != usual.get(title):
-                    print(f"  {title}: {usual.get(title)} -> {figure}")
-            print(*(f"  fails {test}" for test in sorted(failed)), sep="\n", flush=True)
+            copy = shutil.copytree(source, Path(name, str(number)))
+            with Path(copy, "stream_devig/policy.py").open("a") as policy:
+                policy.write(change)
+            failed = failing_test(copy)
+            print(change, *(f"fails {test}" for test in failed), flush=True)
+            for part in [] if failed else parts_for(change.partition("=")[0]):
+                for title, figure in figures(copy, [part]).items():
+                    if figure != usual(part).get(title):
+                        print(f"  {title}: {usual(part).get(title)} -> {figure}", flush=True)
+            shutil.rmtree(copy)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,8 @@ def figures() -> list[Figure]:
         *from_the_close(held_out[0]),
         *against_the_bookmaker(held_out[1]),
         *inferred_scores(held_out[1]),
-        *inferred_on_quick_ticks(),
+        *inferred_on_quick_ticks(result_only=False),
+        *inferred_on_quick_ticks(result_only=True),
         *inferred_on_betfair(),
     ]
 
@@ -201,11 +202,15 @@ def inferred_scores(scored: Scored) -> list[Figure]:
     return inference_figures("scores stripped from real play", seen, -np.inf)
 
 
-def inferred_on_quick_ticks(matches: int = 40) -> list[Figure]:
+def inferred_on_quick_ticks(result_only: bool, matches: int = 40) -> list[Figure]:
     """The recordings have no live ticks that are seconds apart, so these are simulated."""
-    engine, seen, changed = sd.Engine(), Counter(), {}
+    engine, seen, changed, kickoffs = sd.Engine(), Counter(), {}, {}
     scenario = Scenario(matches=matches, bookmakers=3, in_play=0, fault_rate=0, seed=5)
     for update, truth in simulate_with_truth(scenario, 4000 * matches):
+        if result_only and update.ts > kickoffs.setdefault(update.match_id, update.kickoff):
+            update = structs.replace(
+                update, markets=[m for m in update.markets if m.market == "1x2"]
+            )
         engine.apply(unscored(update))
         if changed.setdefault(update.match_id, (truth.score, 0))[0] != truth.score:
             changed[update.match_id] = truth.score, update.ts
@@ -214,7 +219,8 @@ def inferred_on_quick_ticks(matches: int = 40) -> list[Figure]:
             near = update.ts - changed[update.match_id][1] <= BLACKOUT
             verdict = "right" if snapshot.score == truth.score else "near" if near else "wrong"
             seen[verdict if snapshot.model else "unmodelled"] += snapshot.phase == "live"
-    return inference_figures("scores stripped from simulated ticks", seen, 0.5)
+    title = "scores stripped from simulated ticks" + " of the 1X2 alone" * result_only
+    return inference_figures(title, seen, -np.inf if result_only else 0.5)
 
 
 def inferred_on_betfair() -> list[Figure]:

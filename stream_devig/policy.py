@@ -65,7 +65,7 @@ FLOW: Final = {
     "one_goal_rho": 0.156,
     "level_rho": 0.077,
     # Added to the log total by the end. A match is longer than its usual goals suggest.
-    "late_rush": 0.135,
+    "late_rush": 0.134,
     # For each man down: the supremacy lost, and what is added to the log total.
     "red_card": 0.519,
     "red_card_total": 0.067,
@@ -152,8 +152,14 @@ FORM_NOISE: Final = 0.08
 NEWS_SPREAD: Final = 0.55
 # Red cards and penalties in a match.
 NEWS_A_MATCH: Final = 0.6
-# The chance that a goal is taken back: after its review, and during one this long.
-DISALLOWED: Final = (0.0005, 0.03)
+# A change in the 1X2 that may be a goal. Beside a result this sure, a goal can make less.
+LEAP: Final = 0.06
+SHOWS_A_GOAL: Final = 0.88
+# Leaps in a match that leave no trace, as when a penalty is missed.
+IDLE_LEAPS: Final = 1.0
+# Goals taken back, as a rate a match: after the review, and during one this long.
+# A tenth of the first doubles the wrong scores on real matches.
+DISALLOWED: Final = (0.05, 2.5)
 REVIEW_TIME: Final = 300_000
 # Standard deviations of a quote, of an unknown and a known log total, and of rho.
 INFERENCE_NOISE: Final = 0.01

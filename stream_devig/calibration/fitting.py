@@ -34,7 +34,7 @@ from stream_devig.settings import Settings
 _FEWEST_GOALS: Final = 1000
 _FEWEST_READINGS: Final = 50
 _FEWEST_INCIDENTS: Final = 100
-_FEWEST_CARDS: Final = 10
+_LOOSEST: Final = 0.08  # an effect with a larger standard error keeps its default
 _ODDS_NOISE: Final = 0.012  # of a repriced 1X2, around the best that any projection could do
 _LOOKS: Final = 3  # a match's states share one result, so this many count as one
 _PASSES: Final = 2  # the engine's fits depend a little on the constants
@@ -51,16 +51,14 @@ class Calibration(Struct):
 def calibrate(stories: list[Story], settings: Settings) -> Calibration:
     """Raises `InputError` if the matches are too few for any constant."""
     goals = [goal for story in stories for side in story.goal_minutes or () for goal in side]
-    flow = _goal_curve(np.array(goals), stories) if len(goals) >= _FEWEST_GOALS else {}
+    flow = curve = _goal_curve(np.array(goals), stories) if len(goals) >= _FEWEST_GOALS else {}
     trial = structs.replace(settings, flow=flow | dict.fromkeys(EFFECTS, 0.0))
     states = closing_states(stories, trial)
     for _ in range(_PASSES):
         turns = repricings(stories, trial)
         if len(turns) < _FEWEST_INCIDENTS and len(states) < _FEWEST_GOALS * len(MINUTES):
             break
-        cards = (turns[:, 5] != turns[:, 11]).sum() >= _FEWEST_CARDS
-        names = [name for name in EFFECTS if cards or not name.startswith("red_card")]
-        flow |= _fit_effects(names, trial, states, turns)
+        flow = curve | _fit_effects(trial, states, turns)
         trial = structs.replace(settings, flow=flow)
     if not flow:
         raise InputError(
@@ -88,9 +86,8 @@ def _goal_curve(goals: Floats, stories: list[Story]) -> dict[str, float]:
     return {name: max(share, 0.001) for name, share in zip(CURVE, shares, strict=True)}
 
 
-def _fit_effects(
-    names: list[str], settings: Settings, states: Floats, turns: Floats
-) -> dict[str, float]:
+def _fit_effects(settings: Settings, states: Floats, turns: Floats) -> dict[str, float]:
+    """The effects that the evidence determines."""
     start = settings.flow
     used = new_flow(start)
     left = np.array([used[0].goals_left[knot + 1] for knot in range(len(MINUTES))])
@@ -103,7 +100,7 @@ def _fit_effects(
     won = np.column_stack([states[:, 5] > 0, states[:, 5] == 0, states[:, 5] < 0, states[:, 6] > 0])
 
     def misses(values: Floats) -> Floats:
-        flow = new_flow({**start, **dict(zip(names, values.tolist(), strict=True))})
+        flow = new_flow({**start, **dict(zip(EFFECTS, values.tolist(), strict=True))})
         chances = np.clip(_chances(flow, at), 1e-6, 1 - 1e-6)
         happened = np.where(won[:, 3], chances[:, 3], 1 - chances[:, 3])
         # Least squares on these is maximum likelihood.
@@ -113,12 +110,15 @@ def _fit_effects(
         odds = (_chances(flow, carried)[:, :3] - turns[:, 12:]).ravel() / _ODDS_NOISE
         # A missed penalty or a wrong score must not count for much.
         robust = np.sign(odds) * np.sqrt(np.log1p(odds**2))
-        return np.concatenate([np.sqrt(2 * surprise / _LOOKS), robust])
+        # The values themselves come last, as a loose prior for those that nothing speaks of.
+        return np.concatenate([np.sqrt(2 * surprise / _LOOKS), robust, values])
 
     found = least_squares(
-        misses, [start.get(name, 0.0) for name in names], x_scale=0.1, max_nfev=30, ftol=1e-9
+        misses, [start.get(name, 0.0) for name in EFFECTS], x_scale=0.1, max_nfev=30, ftol=1e-9
     )
-    return dict(zip(names, found.x.tolist(), strict=True))
+    errors = np.sqrt(np.diag(np.linalg.inv(found.jac.T @ found.jac)))
+    fitted = zip(EFFECTS, found.x.tolist(), errors, strict=True)
+    return {name: value for name, value, error in fitted if error < _LOOSEST}
 
 
 def _chances(flow: Table[Flow], states: Floats) -> Floats:

@@ -187,7 +187,7 @@ def _rewind(segment: Segment, ts: int) -> None:
     match.turn_ts, match.phase_ts = min(match.turn_ts, ts), min(match.phase_ts, ts)
     match.score_ts, match.suspended_ts = min(match.score_ts, ts), min(match.suspended_ts, ts)
     fit.model_ts, fit.form_from = min(fit.model_ts, ts), 0
-    fit.carried_ts = fit.inferred_ts = 0
+    fit.carried_ts, fit.inferred_ts = 0, min(fit.inferred_ts, ts)
     move.last_ts = min(move.last_ts, ts)
     move.anchor_ts[0], move.anchor_ts[1] = min(move.anchor_ts[0], ts), min(move.anchor_ts[1], ts)
     for source in segment.sources:

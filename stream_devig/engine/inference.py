@@ -1,8 +1,8 @@
 """The score of a live match that nobody reports, read from its odds.
 
-Each possible score is weighed twice: by how likely its goals were since the score was last known,
-and by how well the freshest odds fit the model to expect at that score. One is taken only if it
-leaves the others next to no chance.
+Each possible score is weighed twice: by how likely its goals were, given how often the odds have
+leapt since the score was last clear, and by how well the freshest odds fit the model to expect at
+that score. One is taken only if it leaves the others next to no chance.
 """
 
 import math
@@ -27,11 +27,13 @@ from stream_devig.pricing.algebra import Vector, determinant, dot
 from stream_devig.pricing.dynamics import KNOTS, as_strengths, model_at
 from stream_devig.pricing.markets import (
     FIRST_SCORE_CODE,
+    MATCH_RESULT,
     OTHER_SCORE_CODE,
     SCORE_BASE,
     TOTAL,
     decode,
     decode_score,
+    encode,
     encode_score,
     is_on_result,
     is_total,
@@ -51,6 +53,8 @@ from stream_devig.records import Table
 _MOST_LINES: Final = 12
 _MOST_GOALS: Final = 7  # of a side, since the score was last known
 _STEPS: Final = 4
+_A_MOMENT: Final = 1.0 / (KNOTS[-1] * 60_000)  # a millisecond's share of the goals
+_RESULT: Final = encode(MATCH_RESULT, 0)
 _Floor = tuple[int, int, int]
 """The fewest home goals, away goals and goals in all that the markets on offer suggest."""
 
@@ -71,7 +75,8 @@ def infer_score(work: Workspace, segment: Segment, from_held: bool) -> int:
     form = fit.total, fit.supremacy, work.rho_prior
     if not fit.model.home:
         form = (math.log(policy.LEAGUE_GOALS), policy.LEAGUE_SUPREMACY, work.rho_prior)
-    unseen = _share_unseen(work, segment)
+    _watch(work, segment, rows)
+    unseen = max(fit.unseen, policy.SHORTEST_GAP * _A_MOMENT)
     home_rate, away_rate, _ = model_at(work.flow, form, unseen, home - away, 0)
     on_goals = False
     for row in rows:
@@ -79,46 +84,38 @@ def infer_score(work: Workspace, segment: Segment, from_held: bool) -> int:
     if not (on_goals or floor[0] or floor[1]) and home_rate * away_rate > 1.0 - policy.CLEAR_SCORE:
         return 0  # the result alone cannot show that each side has scored once more
 
+    recent = match.clock - match.turn_ts < policy.REVIEW_TIME
+    disallowed = policy.DISALLOWED[int(recent)] * unseen
+    drift = policy.FORM_DRIFT**2 * max(fit.left - share_left(work, match, match.clock), unseen)
+    # Whatever accounts for a leap is as likely as if it had had much of the match to happen in.
+    by_leap = max(1.0 / (policy.IDLE_LEAPS * unseen), 1.0)
     best, best_chance, total = 0, 0.0, policy.NO_SCORE_FITS
-    home_scored = away_scored = 0.0
     for more_home in range(-min(home, 1), _MOST_GOALS):
         for more_away in range(-min(away, 1), _MOST_GOALS):
-            prior = _chance(segment, more_home, home_rate) * _chance(segment, more_away, away_rate)
-            if more_home > 0 and more_away > 0:
-                # Odds that went one way and came back may have seen a goal for each side.
-                prior *= max(
-                    1.0, fit.may_have_scored[0] / home_rate, fit.may_have_scored[1] / away_rate
-                )
-            if (
-                prior < policy.UNTHINKABLE
-                or max(home + more_home, away + more_away) >= SCORE_BASE // 2
-            ):
+            goals = abs(more_home) + abs(more_away)
+            prior = _chance(more_home, home_rate, disallowed)
+            prior *= _chance(more_away, away_rate, disallowed) * by_leap ** min(goals, fit.leaps)
+            too_many = max(home + more_home, away + more_away) >= SCORE_BASE // 2
+            if prior < policy.UNTHINKABLE or too_many:
                 continue
             score = encode_score((home + more_home, away + more_away))
             model = _model_for(work, segment, form, score)
-            goals = abs(more_home) + abs(more_away)
-            calm = policy.FORM_DRIFT**2 * unseen + policy.FORM_NOISE**2 * (1 + goals)
-            spread = math.sqrt(calm) if fit.model.home else policy.SUPREMACY_SPREAD
-            chance = _likelihood(work, segment, rows, model, spread)
-            if goals <= 1 and fit.model.home:
+            calm = math.sqrt(drift + policy.FORM_NOISE**2 * (1 + goals))
+            chance = _likelihood(
+                work, segment, rows, model, calm if fit.model.home else policy.SUPREMACY_SPREAD
+            )
+            if goals <= max(fit.leaps, 1) and fit.model.home:
                 # A red card or a penalty moves the odds too, and is not reported either.
-                news = _likelihood(work, segment, rows, model, policy.NEWS_SPREAD)
-                chance += policy.NEWS_A_MATCH * unseen * news
+                news = policy.NEWS_A_MATCH * unseen * (by_leap if goals < fit.leaps else 1.0)
+                chance += news * _likelihood(work, segment, rows, model, policy.NEWS_SPREAD)
             chance *= prior * _plausibility(rows, floor, home + more_home, away + more_away)
             total += chance
-            home_scored += chance * (more_home > more_away)
-            away_scored += chance * (more_home < more_away)
             if chance > best_chance:
                 best, best_chance = score, chance
     if not best_chance > policy.CLEAR_SCORE * total:
-        for side, scored in enumerate((home_scored, away_scored)):
-            odds = scored / (total - policy.CLEAR_SCORE * scored)
-            fit.may_have_scored[side] = max(fit.may_have_scored[side], odds)
         return 0
-    fit.may_have_scored[0] = fit.may_have_scored[1] = 0.0
     # What could not be ruled out is carried on, or small doubts would never add up.
-    fit.unseen = (1.0 - best_chance / total) / math.exp(form[0])
-    fit.inferred_ts = match.clock
+    fit.unseen, fit.leaps = (1.0 - best_chance / total) / math.exp(form[0]), 0
     return best
 
 
@@ -133,22 +130,34 @@ def _is_frozen(work: Workspace, segment: Segment) -> bool:
 
 
 @inline
-def _share_unseen(work: Workspace, segment: Segment) -> float:
-    """The share of a match's goals that could have come since the score was last known."""
-    match, fit = segment.match, segment.fit
-    share = fit.left - share_left(work, match, match.clock)
-    a_moment = 1.0 / (KNOTS[-1] * 60_000)
-    if not first_half_began(match) and fit.play.score:
-        share = (match.clock - fit.model_ts) * a_moment
-    return max(share, policy.SHORTEST_GAP * a_moment) + fit.unseen
+def _watch(work: Workspace, segment: Segment, rows: Table[Row]) -> None:
+    """Note what could have happened since the last look at the odds."""
+    match, fit, last = segment.match, segment.fit, segment.fit.last_result
+    left = share_left(work, match, fit.inferred_ts) if fit.inferred_ts else 1.0
+    share = left - share_left(work, match, match.clock)
+    if not first_half_began(match) and fit.model.home:
+        share = (match.clock - max(fit.inferred_ts, fit.model_ts)) * _A_MOMENT
+    change, surest = 0.0, max(last[0], last[1], last[2])
+    before = last[0], last[1], last[2]
+    last[0] = last[1] = last[2] = 0.0
+    for row in rows:
+        for leg in range(3 * (row.code == _RESULT)):
+            change, last[leg] = max(change, abs(row.target[leg] - before[leg])), row.target[leg]
+    if last[0] and 0.0 < surest < policy.SHOWS_A_GOAL:
+        # Odds do not stop for minutes over nothing, so a gap counts as a leap does.
+        fit.leaps = min(fit.leaps + (change > policy.LEAP) + (share > policy.FROZEN), _MOST_GOALS)
+        # One goal would have made a leap, so what can hide is a pair, which takes time.
+        fit.unseen = math.hypot(fit.unseen, max(share - policy.SHORTEST_GAP * _A_MOMENT, 0.0))
+    else:
+        fit.unseen += max(share, 0.0)
+    fit.inferred_ts = match.clock
 
 
 @inline
-def _chance(segment: Segment, goals: int, rate: float) -> float:
+def _chance(goals: int, rate: float, disallowed: float) -> float:
     """Of this many more goals for a side, against the chance of none."""
     if goals < 0:
-        recent = segment.match.clock - segment.match.turn_ts < policy.REVIEW_TIME
-        return policy.DISALLOWED[int(recent)]
+        return disallowed
     chance = 1.0
     for goal in range(goals):
         chance *= rate / (goal + 1)

@@ -259,9 +259,11 @@ class Fit(Record):
     doubts_score: bool
     """The odds are for another score than the known one."""
     unseen: float
-    """The share of a match's goals that inferring the score has not ruled out."""
-    may_have_scored: Annotated[Table[Float32], 2]
-    """The best odds that each side has had of a goal, since the score was last clear."""
+    """The share of a match's goals that could have come unnoticed since the score was clear."""
+    leaps: int
+    """How often the 1X2 has leapt since then."""
+    last_result: Triple
+    """The 1X2 when the score was last looked for, or zeros."""
     inferred_ts: int
     usual_rmse: float
     rmse: float

@@ -32,11 +32,8 @@ def live_match(number, flow, rng):
     """One goal or red card, with the odds that `flow` gives before and after."""
     form = as_strengths((rng.uniform(0.9, 2), rng.uniform(0.8, 1.5), -0.07))
     match, incident = {"match_id": str(number), "bookmaker": "a"}, rng.integers(5, 38)
-    yield match | {
-        "ts": START - 1,
-        "kickoff": START,
-        "markets": book(model_at(flow, form, 1, 0, 0)),
-    }
+    closing = book(model_at(flow, form, 1, 0, 0))
+    yield match | {"ts": START - 1, "kickoff": START, "markets": closing}
     for minute in range(incident - 3, incident + 4):
         pair = [(1, 0), (0, 1)][number % 2] if minute >= incident else (0, 0)
         score, cards = (pair, (0, 0)) if number % 5 else ((0, 0), pair)

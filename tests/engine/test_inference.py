@@ -35,13 +35,22 @@ def followed(until, goals, ladder=True, step=5):
     return story, seen
 
 
-@pytest.mark.parametrize("ladder", [True, False])
-def test_a_match_followed_from_the_kickoff_has_the_right_score_or_none(ladder):
-    story, seen = followed(2400, {600: (0, 1), 1200: (1, 1), 1800: (2, 1)}, ladder)
+@pytest.mark.parametrize(
+    ("ladder", "goals"),
+    [(True, {600: (0, 1), 1200: (1, 1), 1800: (2, 1)}), (False, {4800: (0, 1), 5400: (0, 2)})],
+)
+def test_a_match_followed_from_the_kickoff_has_the_right_score(ladder, goals):
+    """In the 1X2 alone, an early goal would look too much like a red card."""
+    story, seen = followed(max(goals) + 60, goals, ladder)
     modelled = [(score, snapshot) for score, snapshot in seen.values() if snapshot.model]
     assert len(modelled) > 0.9 * len(seen)
     assert all((s.score, s.score_source) == (score, "inferred") for score, s in modelled)
     assert story.alerts == []
+
+
+def test_the_1x2_alone_cannot_tell_an_equaliser_from_a_goal_taken_back():
+    story, _ = followed(5500, {4800: (0, 1), 5400: (1, 1)}, ladder=False)
+    assert (story.snapshot.status, story.snapshot.score) == ("unmodelled", None)
 
 
 def test_a_red_card_that_nobody_reports_is_not_taken_for_a_goal():
@@ -65,7 +74,7 @@ def test_joining_late_the_lowest_correct_score_and_the_totals_say(score):
     scores = {f"{score[0] + h}-{score[1] + a}": 1 for h in range(3) for a in range(3)}
     left = share_after(FLOW, minutes_played(80, False))
     model = model_at(FLOW, as_strengths(MODEL), left, score[0] - score[1], 0)
-    story.send(4800, "a", odds(4800, score) + [correct_scores(model, score, scores)], kickoff=START)
+    story.send(4800, "a", [*odds(4800, score), correct_scores(model, score, scores)], kickoff=START)
     assert (story.snapshot.score, story.snapshot.score_source) == (score, "inferred")
 
 

@@ -63,6 +63,7 @@ def test_it_runs_down_with_the_clock_for_as_long_as_the_score_feed_lasts():
 def test_the_interval_costs_no_goals():
     story = Story()
     story.send(-60, "a", book(), kickoff=START)
+    story.send(60 * 44, score=[0, 0], minute=44)
     left = []
     for second, minute, half in [(48, 45, 1), (56, 45, 1), (65, 45, 2)]:
         story.send(60 * second, score=[0, 0], minute=minute, half=half)
@@ -136,7 +137,7 @@ def test_an_older_quote_is_carried_forward_before_it_is_pooled():
     story = at(50)
     carried = sum(story.rates)
     assert 0.85 * 0.25 < carried < 0.95 * 0.25
-    story.send(late + 50, "quick", book((0.6 * carried, 0.4 * carried, 0), lines))
+    story.send(late + 50, "quick", book((*story.rates, story.snapshot.model.rho), lines))
     assert sum(story.rates) == pytest.approx(carried, rel=0.005)
     assert (story.snapshot.fit.outliers, named(story.alerts)) == (0, [])
 
