@@ -148,8 +148,8 @@ class Snapshot(Struct, gc=False):
     """A match's fair prices as of one update."""
 
     match_id: Annotated[str, _doc("The match.")]
-    seq: Annotated[int, _doc("Rises with each accepted update of the match, with gaps.")]
-    ts: Annotated[datetime, _doc("The time of the match's latest update.")]
+    seq: Annotated[int, _doc("Rises with each change to the match, with gaps.")]
+    ts: Annotated[datetime, _doc("The match's own time.")]
     valid_until: Annotated[datetime, _doc("Use no price after this.")]
     status: Annotated[Status, _doc("What the prices rest on, or why there are none.")]
     phase: Annotated[Phase, _doc("The state of play.")]
@@ -204,7 +204,7 @@ class Rejected(Struct, gc=False):
     position: Annotated[str, _doc("Where the input was, such as `topic:partition:offset`.")]
     payload: Annotated[str, _doc("The input in base64, cut if `truncated`.")]
     truncated: Annotated[bool, _doc("`payload` holds only the input's start.")] = False
-    partial: Annotated[bool, _doc("Only some of the update's markets were refused.")] = False
+    partial: Annotated[bool, _doc("Only some markets or fields were refused.")] = False
 
     @classmethod
     def of(cls, refused: Refused, position: str, payload: bytes, partial: bool = False) -> Rejected:
