@@ -124,6 +124,7 @@ def run_batch(
                 return index, work.event_count, sources, quotes
             status = segment.fit.status
             if _apply(work, block, task, owner, new_lines):
+                block.head.match.arrived = work.now
                 _announce(work, block, task, timer, status)
         index += 1
     return index, work.event_count, 0, 0
@@ -150,6 +151,8 @@ def _pass_time(work: Workspace, block: Block, task: Task, timer: Timer) -> None:
     segment, match, status = segment_at(task.address), block.head.match, block.head.fit.status
     if block.unpublished and status <= UNMODELLED:
         _snapshot(work, task, True)
+    # By the time that was due, so that one timer's slack is not added to the next one's.
+    match.arrived = min(match.arrived + timer.due - match.clock, work.now)
     match.clock, match.seq = timer.due, max(match.seq + 1, timer.due * _TIES)
     follow(work, segment, work.blank_task, NOBODY, match.clock)
     work.repriced = False
@@ -163,7 +166,6 @@ def _announce(work: Workspace, block: Block, task: Task, timer: Timer, status: i
     segment = segment_at(task.address)
     work.by_status[status] -= 1
     work.by_status[segment.fit.status] += 1
-    segment.match.arrived = work.now
     arm(timer, segment, earliest_due(work, segment))
     if work.every_update:
         _snapshot(work, task, True)

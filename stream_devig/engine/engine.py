@@ -105,7 +105,8 @@ class Engine:
         ticks = []
         for held in self._roster.due("wake", now):
             timer = self._roster.timers[held.slot]
-            ticks.append(Update(held.match_id, timer.due + policy.TIMER_SLACK, tick=True))
+            ts = timer.due + policy.TIMER_SLACK + now - timer.wake
+            ticks.append(Update(held.match_id, ts, tick=True))
         return ticks
 
     def take_alerts(self) -> list[Alert]:
