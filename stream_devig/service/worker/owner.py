@@ -42,7 +42,7 @@ class Owner:
         self._wake, self._progress = asyncio.Event(), asyncio.Event()
         self._due_since: float | None = None
         """When the first change came that no commit has taken yet."""
-        self.behind = self._hurry = self._closing = self._committing = False
+        self._behind = self._hurry = self._closing = self._committing = False
         # Record times, in epoch milliseconds, of the oldest input still waiting for each step.
         self._oldest_unsent: int | None = None
         self._oldest_uncommitted: int | None = None
@@ -77,7 +77,7 @@ class Owner:
         self.shard.engine.set_time(int(time.time() * 1000))
         for batch in one_turn(records):
             self.shard.consume(batch)
-        self.behind = behind
+        self._behind = behind
         if self._due_since is None and first.key:
             self.partitioners.see(first.key)
         self._oldest_unsent = self._oldest_unsent or first.timestamp
@@ -125,12 +125,12 @@ class Owner:
             await self._wake.wait()
             return
         interval = self._job.worker.commit_interval
-        if self.behind:
+        if self._behind:
             interval = max(interval, _COMMIT_INTERVAL_BEHIND)
         left = self._due_since + interval - time.monotonic()
         if left <= 0 or self._hurry or self.shard.full:
             await self._commit(writer)
-        elif self._oldest_unsent and not self.behind:
+        elif self._oldest_unsent and not self._behind:
             oldest, self._oldest_unsent = self._oldest_unsent, None
             await writer.send(self.shard.take_output())
             self._metrics.publish_latency.observe(_seconds_since(oldest))

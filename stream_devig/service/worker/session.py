@@ -19,12 +19,12 @@ from aiokafka.structs import OffsetAndMetadata
 
 from stream_devig.messages import Status
 from stream_devig.service.kafka import DEADLINE, connected
-from stream_devig.service.worker import ticker
 from stream_devig.service.worker.layout import prepare_topics, repartitioned
 from stream_devig.service.worker.metrics import Health, WorkerMetrics
 from stream_devig.service.worker.owner import Owner
 from stream_devig.service.worker.settings import Job
 from stream_devig.service.worker.takeover import OUR_OFFSETS, READER_OPTIONS
+from stream_devig.service.worker.ticker import Ticker
 
 _SLICE: Final = 500
 """Records taken at a time. With more than this still waiting, a partition is behind."""
@@ -62,6 +62,7 @@ async def run_session(
         finally:
             metrics.lag.clear()
             metrics.partitions.set(0)
+            metrics.ticks_denied.set(0)
             metrics.set_matches({})
 
 
@@ -178,11 +179,11 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _tick(self) -> None:
         async with connected(AIOKafkaProducer, self._job.kafka, acks="all") as producer:
-            ticks = ticker.Ticker(producer, self._metrics)
+            ticker = Ticker(producer, self._metrics)
             while True:
-                await asyncio.sleep(ticker.INTERVAL)
+                await asyncio.sleep(ticker.interval)
                 if self._joining_since is None:
-                    await ticks.tick(self._serving())
+                    await ticker.tick(self._serving())
 
     async def _watch(self) -> None:
         """Notice what aiokafka would wait out for ever, through a connection of its own."""

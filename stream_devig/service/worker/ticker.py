@@ -1,7 +1,8 @@
 """Writing ticks to the updates topic, so that silence is input like any other.
 
 A tick is written outside the partition's transaction, where an open one would hold up every
-reader of the topic. It may then be written twice or late, and either way it changes nothing.
+reader of the topic. It may then be written twice or late, and either way it changes nothing. It
+also lands behind any backlog, so it never overtakes an update that is already in Kafka.
 """
 
 import asyncio
@@ -13,50 +14,58 @@ import msgspec
 import structlog
 from aiokafka import TopicPartition, errors
 
+from stream_devig import limits
+from stream_devig.messages import Update, to_millis
 from stream_devig.service.kafka import DEADLINE
 from stream_devig.service.worker.metrics import WorkerMetrics
 from stream_devig.service.worker.owner import Owner
 
-INTERVAL: Final = 0.2
-_RESEND_MS: Final = 5000
-_RETRY_DENIED: Final = 60.0
+_INTERVAL: Final = 0.2
+_INTERVAL_DENIED: Final = 5.0
 _encode: Final = msgspec.json.Encoder().encode
+
+type Addressed = tuple[TopicPartition, Update]
 
 
 class Ticker:
     def __init__(self, producer: Any, metrics: WorkerMetrics) -> None:
         self._producer, self._metrics = producer, metrics
-        self._sent: dict[bytes, int] = {}
-        self._denied_at = -_RETRY_DENIED
+        self._written: dict[TopicPartition, int] = {}
+        """The offset of each partition's last tick. It gets no more until it has read that."""
+        self._denied: list[Addressed] = []
+        """A tick to try again, so that a grant is noticed even when none is due."""
+
+    @property
+    def interval(self) -> float:
+        return _INTERVAL_DENIED if self._denied else _INTERVAL
 
     async def tick(self, owners: Mapping[TopicPartition, Owner]) -> None:
-        """A partition with a backlog gets none, since its matches' next updates may be in it."""
-        if time.monotonic() - self._denied_at < _RETRY_DENIED:
-            return
         now = int(time.time() * 1000)
-        self._sent = {value: at for value, at in self._sent.items() if now - at < _RESEND_MS}
         due = [
-            (partition, tick.match_id.encode(), value)
+            (partition, tick)
             for partition, owner in owners.items()
-            if not owner.behind
+            if owner.shard.offset > self._written.get(partition, -1)
             for tick in owner.shard.engine.ticks(now)
-            if (value := _encode(tick)) not in self._sent
+            # One that would be refused, for a feed whose clock is fast, would stay due for ever.
+            if to_millis(tick.ts) <= now + limits.FUTURE_MS
         ]
-        if not due:
-            return
         try:
-            async with asyncio.timeout(DEADLINE):
-                deliveries = [
-                    await self._producer.send(topic, value, key, number)
-                    for (topic, number), key, value in due
-                ]
-                await asyncio.gather(*deliveries)
+            await self._write(due or self._denied)
         except errors.TopicAuthorizationFailedError:
             # Prices are still right without ticks, so stopping would be the greater harm.
-            self._denied_at = time.monotonic()
-            self._metrics.ticks_denied.set(1)
-            advice = "grant Write on it, or expiry is announced only by a match's next update"
-            structlog.get_logger().error("ticks_denied", topic=due[0][0].topic, advice=advice)
+            if not self._denied:
+                self._denied = due[:1]
+                advice = "grant Write on it, or expiry is announced only by a match's next update"
+                structlog.get_logger().error("ticks_denied", topic=due[0][0].topic, advice=advice)
         else:
-            self._metrics.ticks_denied.set(0)
-            self._sent |= {value: now for _, _, value in due}
+            self._denied = []
+        self._metrics.ticks_denied.set(bool(self._denied))
+
+    async def _write(self, ticks: list[Addressed]) -> None:
+        async with asyncio.timeout(DEADLINE):
+            deliveries = [
+                await self._producer.send(topic, _encode(tick), tick.match_id.encode(), number)
+                for (topic, number), tick in ticks
+            ]
+            for written in await asyncio.gather(*deliveries):
+                self._written[written.topic_partition] = written.offset
