@@ -91,6 +91,28 @@ async def alert_then_silence(rig, rounds):
     await rig.wired_worker().ready()
 
 
+async def silent_around_a_kill(rig, rounds):
+    """The feed falls silent with timers pending. The worker dies before they go off, or with their
+    alerts uncommitted, or stops cleanly. With no further input, its successor must announce all."""
+    rig.set_lives(grace_ms=1500, ttl_ms=2500)
+    worker = await rig.wired_worker().ready()
+    for number, ending in enumerate(["pending", "uncommitted", "saved"] * rounds):
+        await rig.send(500)
+        ts = feed.time_of(next(rig.records)[1])
+        sending = rig.produce(feed.last_words(f"silent-{number}", ts))
+        if ending == "uncommitted":
+            await asyncio.gather(rig.trip(worker, "expiry_sent"), sending)
+        else:
+            await sending
+            await rig.caught_up()
+            if ending == "pending":
+                rig.kill(worker)
+            else:
+                await worker.stop()
+        worker = rig.wired_worker()
+        await rig.announced(f"silent-{number}")
+
+
 async def frozen_with_output_in_hand(rig, rounds):
     """A worker freezes past its session, inside a transaction or about to begin one, and wakes."""
     async with rig.under_load():

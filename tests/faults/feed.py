@@ -53,6 +53,15 @@ def arbitrage(match_id, ts):
     return update(match_id, ts, "echo", book(5, margin=0.9)[:1])
 
 
+def last_words(match_id, ts):
+    """A match in play with `bad_margin` raised, and `fit_residual` due after its grace."""
+    books = [update(match_id, ts, bookmaker, book(0)) for bookmaker in (*BOOKMAKERS, "foxtrot")]
+    books += [update(match_id, ts, "foxtrot", book(6)[3:4])]
+    books += [update(match_id, ts, "echo", book(0, margin=0.9)[:1])]
+    in_play = b'"phase":"live","score":[0,0],"minute":1,"markets"'
+    return [(key, value.replace(b'"markets"', in_play)) for key, value in books]
+
+
 def clock(match_id, ts):
     """Updates from `ts` on that run a partition's time forward until all else is evicted."""
     times = range(ts, ts + 3000 * RETENTION, 50 * RETENTION)
@@ -61,6 +70,10 @@ def clock(match_id, ts):
 
 def time_of(value):
     return int(_TS.search(value)[1])
+
+
+def is_tick(value):
+    return value.endswith(b'"tick":true}')
 
 
 def records(seed, matches=60, fault_rate=0.01):

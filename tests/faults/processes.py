@@ -69,16 +69,24 @@ class Process:
         await self._until(self.is_ready, "readiness")
         return self
 
-    async def metric(self, name, **labels):
-        """The sum of the samples of that name that have those labels."""
+    async def samples(self, name):
         _, text = await self.get("/metrics")
-        return sum(
-            sample.value
+        return [
+            sample
             for family in text_string_to_metric_families(text)
             for sample in family.samples
             if sample.name in (name, f"stream_devig_{name}")
-            and labels.items() <= sample.labels.items()
-        )
+        ]
+
+    async def metric(self, name, **labels):
+        """The sum of the samples of that name that have those labels."""
+        samples = await self.samples(name)
+        return sum(each.value for each in samples if labels.items() <= each.labels.items())
+
+    async def updates_read(self):
+        """The feed's records that a worker has committed, without the workers' own ticks."""
+        samples = await self.samples("updates_total")
+        return sum(each.value for each in samples if each.labels["outcome"] != "tick")
 
     async def exited(self, patience=120):
         await until(lambda: not self.alive, f"the exit of {self._log}", patience)

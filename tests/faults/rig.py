@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import json
 import random
 import signal
 import zlib
@@ -57,6 +58,11 @@ class Rig:
     async def __aexit__(self, *_):
         for process in self._processes:
             process.kill()
+
+    def set_lives(self, grace_ms, ttl_ms):
+        """For matches in play, in the commands started from now on."""
+        self.environment["STREAM_DEVIG_LIVE_GRACE"] = str(grace_ms / 1000)
+        self.environment["STREAM_DEVIG_LIVE_TTL"] = str(ttl_ms / 1000)
 
     def command(self, *arguments, module="stream_devig", **environment):
         log = self.folder / f"{len(self._processes)}-{arguments[0]}.log"
@@ -138,6 +144,17 @@ class Rig:
                 return all(committed.get(partition, 0) >= end for partition, end in ends.items())
 
         await until(done, f"the workers to catch up (logs in {self.folder})", patience)
+
+    async def announced(self, match_id):
+        """Wait until a silent match's last snapshot has neither prices nor a projection."""
+
+        async def done():
+            records = await self.kafka.read(self.settings.snapshots_topic)
+            values = [record.value for record in records if record.key == match_id.encode()]
+            last = json.loads(values[-1]) if values else {}
+            return last.get("status") == "suspended" and not last["projection"]
+
+        await until(done, f"the silence of {match_id} to be announced (logs in {self.folder})")
 
     async def configure(self, topic, **changes):
         """Change a topic's configuration, writing its dots as underscores."""

@@ -31,6 +31,7 @@ PARTITIONS = {
     outages.alerts_refused: 2,
     outages.broker_restarted_in_a_rebalance: 3,
     crashes.alert_then_silence: 1,
+    crashes.silent_around_a_kill: 2,
     crashes.frozen_with_output_in_hand: 1,
     crashes.frozen_before_fencing: 2,
     outages.commit_delayed: 1,

@@ -30,7 +30,7 @@ async def soak(kafka, folder, updates):
             await rig.send(updates // SAMPLES)
             await rig.caught_up()
             sizes.append(await worker.metric("process_resident_memory_bytes") / 2**20)
-            done, held = await worker.metric("updates_total"), await worker.metric("matches")
+            done, held = await worker.updates_read(), await worker.metric("matches")
             click.echo(f"{done:>12,.0f} updates {held:>6,.0f} matches held {sizes[-1]:>6.1f} MiB")
         assert done == updates // SAMPLES * SAMPLES, worker.log
         # A recovery would free whatever had leaked.

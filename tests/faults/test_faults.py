@@ -13,6 +13,7 @@ from tests.faults.scenarios import play
         "changelog_emptied",
         "input_expired",
         "alerts_refused",
+        "silent_around_a_kill",
         "frozen_with_output_in_hand",
         "commit_delayed",
         "scaled_on_a_crc32_feed",

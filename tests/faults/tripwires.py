@@ -32,6 +32,8 @@ def wire_in():
         await send(self, outgoing)
         if outgoing.alerts:
             trip("alerts_sent")
+        if any(b'"projection":{' in value for _, value in outgoing.snapshots):
+            trip("expiry_sent")
 
     async def tripping_commit(self):
         trip("before_commit")

@@ -91,11 +91,14 @@ async def compare(rig, source=None):
 
 
 def _by_event_time(records):
-    """One log that keeps each partition's order."""
+    """One log that keeps each partition's order. A tick may be ahead of the updates after it."""
     partitions = defaultdict(list)
     for record in records:
         partitions[record.partition].append(record)
-    return heapq.merge(*partitions.values(), key=lambda record: feed.time_of(record.value))
+    return heapq.merge(
+        *partitions.values(),
+        key=lambda record: 0 if feed.is_tick(record.value) else feed.time_of(record.value),
+    )
 
 
 def _replay(rig, source, published):

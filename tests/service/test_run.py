@@ -39,7 +39,7 @@ async def test_real_odds_through_ingest_and_run_equal_replay(rig, data):
 
     with gzip.open(source) as lines:
         match_ids = [json.loads(line)["match_id"] for line in lines]
-    assert await worker.metric("updates_total") == len(match_ids)
+    assert await worker.updates_read() == len(match_ids)
     alerts = await rig.kafka.read(rig.settings.alerts_topic)
     assert await worker.metric("alerts_total") == len(alerts)
     snapshots = await worker.metric("snapshots_total")
@@ -51,6 +51,21 @@ async def test_real_odds_through_ingest_and_run_equal_replay(rig, data):
     assert verdict.compared == snapshots
     assert verdict.priced > 0.95 * len(set(match_ids))
     assert not worker.events("recovering")
+
+
+async def test_real_matches_in_play_through_ingest_and_run_equal_replay(rig, data):
+    source = data / "recordings" / "in-play.jsonl.gz"
+    rig.environment["STREAM_DEVIG_RETENTION"] = str(Settings().retention)
+    worker = rig.worker()
+    assert await rig.command("ingest", source).exited() == 0
+    await rig.caught_up()
+    assert await worker.metric("solver_failures_total") == 0
+    await worker.stop()
+
+    verdict = await compare(rig, source)
+    assert verdict.clean, verdict
+    snapshots = await rig.kafka.read(rig.settings.snapshots_topic)
+    assert "suspect" not in {json.loads(record.value)["status"] for record in snapshots}
 
 
 async def test_an_updates_topic_created_again_is_not_skipped_into(rig):
@@ -204,11 +219,24 @@ async def test_the_documented_rights_are_needed_and_enough(local_kafka, tmp_path
         assert "TransactionalIdAuthorizationFailed" in worker.log
         assert "grant this user" in worker.log
 
+        # Without Write on the updates topic, all works but the announcing of silence.
         await allow(transaction, rig.checkpoints_topic, prefixed, write)
+        rig.set_lives(grace_ms=100, ttl_ms=200)
         worker = rig.worker(*options, STREAM_DEVIG_KAFKA_PASSWORD=PASSWORD)
+        await rig.produce(feed.last_words("silent", feed.START_MS))
+        assert (await worker.logged("ticks_denied"))["topic"] == names.updates_topic
         await rig.send(2000)
         await rig.caught_up()
-        assert await worker.metric("alerts_total") > 0
+        assert await worker.metric("alerts_total") > 1
+        assert await worker.metric("ticks_denied") == 1
+        assert await worker.metric("updates_total", outcome="tick") == 0
+        assert await worker.is_ready()
+
+        await allow(topic, names.updates_topic, literal, write)
+        await rig.announced("silent")
+        assert await worker.metric("ticks_denied") == 0
+        assert len(worker.events("ticks_denied")) == 1
+        assert not worker.events("recovering")
 
 
 async def test_mistakes_at_start_say_what_to_do(rig):

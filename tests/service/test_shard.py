@@ -7,6 +7,7 @@ import random
 import time
 import zlib
 from collections import Counter, deque, namedtuple
+from datetime import datetime
 
 import msgspec
 import pytest
@@ -14,9 +15,10 @@ from aiokafka.partitioner import DefaultPartitioner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_devig import limits
+from stream_devig import limits, policy
 from stream_devig.engine.staging import Stage
 from stream_devig.errors import CheckpointError
+from stream_devig.messages import to_millis
 from stream_devig.service.worker import ledger
 from stream_devig.service.worker.changelog import Changelog, Position, Saved, match_record
 from stream_devig.service.worker.partitioners import PartitionerWatch
@@ -27,6 +29,7 @@ from tests.faults import feed
 Record = namedtuple("Record", "offset timestamp key value")
 NOW = 1_700_000_000_000
 SETTINGS = make_settings(retention=120)
+BRIEF = make_settings(prematch_ttl=60)
 
 
 class Partition:
@@ -171,6 +174,35 @@ def test_a_quiet_match_is_saved_within_a_minute():
     assert not partition.shard.ledger.overdue(1000)
     assert partition.take_over().replay_from == 1
     assert partition.shard.engine.snapshot("m").status == "priced"
+
+
+@pytest.mark.parametrize("ts", [NOW, feed.START_MS], ids=["current", "recorded"])
+@pytest.mark.parametrize("saved", [False, True], ids=["replayed", "saved"])
+def test_a_takeover_keeps_a_pending_timer(ts, saved, monkeypatch):
+    partition = Partition([feed.update("m", ts, "alpha", feed.book(3))], settings=BRIEF)
+    partition.shard.engine.set_time(NOW)
+    partition.consume().commit(closing=saved)
+    monkeypatch.setattr(time, "time", lambda: NOW / 1000 + 30)
+    partition.take_over(BRIEF)
+    assert not partition.shard.engine.ticks(NOW + 60_000)
+    assert len(partition.shard.engine.ticks(NOW + 60_000 + policy.TIMER_SLACK)) == 1
+
+
+@pytest.mark.parametrize("ts", [NOW, feed.START_MS], ids=["current", "recorded"])
+def test_timers_in_quick_succession_do_not_delay_each_other(ts):
+    margin = feed.book(5, margin=0.9)[:1]
+    pairs = [feed.update("m", ts + 50 * n, f"book-{n}", margin) for n in range(20)]
+    partition, delays = Partition(pairs, settings=BRIEF), []
+    partition.shard.engine.set_time(NOW + 1000)
+    partition.consume().commit()
+    for now in range(NOW + 1000, NOW + 90_000, 200):
+        for tick in partition.shard.engine.ticks(now):
+            partition.log.append(Record(len(partition.log), now, b"m", msgspec.json.encode(tick)))
+        partition.alerts.clear()
+        for alert in partition.consume().commit().alerts:
+            delays.append(now - NOW - (to_millis(datetime.fromisoformat(alert["ts"])) - ts))
+    assert len(delays) == len(pairs)
+    assert policy.TIMER_SLACK <= min(delays) <= max(delays) <= policy.TIMER_SLACK + 250
 
 
 def test_replay_stays_within_the_window(monkeypatch):
