@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from typing import Final
 
@@ -29,6 +29,7 @@ _LEAD_IN_BOOKS: Final = 600  # a larger day would take too long to catch up
 _LEAD_IN_STEP_MS: Final = 5_000
 _WARMING_UP: Final = "Warming up. The first start compiles the solver, which takes a little while."
 _REFUSALS_LOGGED: Final = 10
+_WITNESSES: Final = 16
 
 log: Final = structlog.get_logger()
 
@@ -42,6 +43,7 @@ class Demo:
         self._engine = Engine(settings)
         self._outcomes: Counter[str] = Counter()
         self._refusals: list[Rejected] = []
+        self._latest_times: deque[int] = deque(maxlen=_WITNESSES)
 
     async def play_day(self, scenario: Scenario) -> None:
         """An endless simulated day, in real time."""
@@ -94,7 +96,8 @@ class Demo:
         """Price a batch and show it. `since` is when it was due, unless it is of the lead-in."""
         board, engine, metrics = self.board, self._engine, self.metrics
         outcomes = Counter(map(self._apply, items))
-        engine.pass_time(board.vitals.now())
+        # As in `replay`, only a time that the last few updates all reach: one date may be stray.
+        engine.pass_time(min(self._latest_times, default=0))
         engine.evict()
         snapshots, alerts = engine.take_snapshots(), engine.take_alerts()
         for snapshot in snapshots:
@@ -125,6 +128,7 @@ class Demo:
             self._refuse(record.rejected(receipt.refusal, receipt.outcome != "refused"))
         if receipt.outcome == "accepted":
             self.board.quotes.add(update)
+            self._latest_times.append(to_millis(update.ts))
             if isinstance(item, Record):
                 self.board.vitals.replay_time = to_millis(update.ts)
         return receipt.outcome

@@ -90,7 +90,8 @@ class Board:
         self.matches[match_id] = Entry(snapshot.seq, row, encoded, history)
         self.matches.move_to_end(match_id)
         self._changed.add(match_id)
-        self.vitals.newest = max(self.vitals.newest or snapshot.ts, snapshot.ts)
+        if snapshot.markets:
+            self.vitals.newest = max(self.vitals.newest or snapshot.ts, snapshot.ts)
         self._ended.pop(match_id, None)
         if snapshot.status == "ended":
             self._ended[match_id] = None

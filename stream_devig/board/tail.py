@@ -174,8 +174,7 @@ class Tail:
                 for partition, records in (await consumer.getmany(**_POLL)).items():
                     for record in records:
                         is_new = record.offset >= began_at[partition]
-                        vitals.updates += is_new
-                        self._show_update(record, is_new)
+                        vitals.updates += self._show_update(record, is_new) and is_new
                 if time.monotonic() >= next_check:
                     for partition, end in (await _end_offsets(consumer)).items():
                         if (behind := end - await consumer.position(partition)) > backlog:
@@ -185,12 +184,13 @@ class Tail:
                     next_check = time.monotonic() + _CHECK_SECONDS
                 await asyncio.sleep(0)
 
-    def _show_update(self, record: Any, is_new: bool) -> None:
+    def _show_update(self, record: Any, is_new: bool) -> bool:
+        """False for a worker's tick, which must not make a dead feed look alive."""
         with contextlib.suppress(Refused):  # The workers report these.
             sent_at = record.timestamp if record.timestamp >= 0 else int(time.time() * 1000)
             update = decode_update(record.value or b"", sent_at)
             if update.tick:
-                return
+                return False
             self._board.quotes.add(update)
             if is_new and update.match_id not in self._awaited:
                 entry, ts = self._board.matches.get(update.match_id), to_millis(update.ts)
@@ -198,6 +198,7 @@ class Tail:
                     if len(self._awaited) >= MOST_MATCHES:
                         self._awaited.clear()
                     self._awaited[update.match_id] = (ts, sent_at)
+        return True
 
 
 async def _end_offsets(consumer: Any) -> dict[TopicPartition, int]:

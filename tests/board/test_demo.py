@@ -7,6 +7,7 @@ from stream_devig.engine.engine import Engine
 from stream_devig.simulator.feed import simulate
 from stream_devig.simulator.scenario import Scenario
 from tests.board.builders import command, get, start, until
+from tests.faults import feed
 
 
 async def test_the_demo_soon_has_prices_quotes_alerts_and_metrics():
@@ -36,6 +37,22 @@ async def test_files_are_played_by_their_own_clock_and_every_record_is_counted(t
             expected = msgspec.json.decode(msgspec.json.encode(engine.snapshot(match_id)))
             assert await get(f"{url}/api/matches/{match_id}") == (200, expected)
         assert (await get(f"{url}/api/matches/sim1-0002/price", market="1x2"))[0] == 200
+
+
+async def test_silence_in_a_file_is_announced_by_the_feeds_time_and_not_by_a_stray_date(tmp_path):
+    ts = feed.START_MS
+    records = feed.last_words("silent", ts)
+    records += feed.last_words("fresh", ts + 200_000)
+    records += [feed.update("busy", ts + 200_000 + n, "alpha", feed.book(3)) for n in range(20)]
+    records += [feed.update("stray", ts + 3_600_000, "alpha", feed.book(3))]
+    path = tmp_path / "odds.jsonl"
+    path.write_bytes(b"\n".join(value for _, value in records))
+    async with command("demo", path) as url:
+        await until(f"{url}/api/matches/stray", bool)
+        rows = (await get(f"{url}/api/matches"))[1]
+        alerts = (await get(f"{url}/api/alerts"))[1]
+    assert {row["match_id"] for row in rows if row["status"] == "suspended"} == {"silent"}
+    assert [(each["match_id"], each["kind"]) for each in alerts] == [("fresh", "bad_margin")]
 
 
 @pytest.mark.parametrize("mistake", ["busy port", "missing file", "nothing usable"])

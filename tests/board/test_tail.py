@@ -12,6 +12,7 @@ from stream_devig.board import tail
 from stream_devig.board.server import showing
 from stream_devig.board.settings import PageSettings
 from stream_devig.board.state import Board
+from stream_devig.messages import Update, to_datetime
 from stream_devig.service.metrics import Registry
 from stream_devig.service.settings import KafkaSettings
 from stream_devig.service.topics import ensure_topics
@@ -80,11 +81,18 @@ async def test_it_waits_for_the_topics_and_then_measures_the_feed(kafka):
         await ensure_topics(settings)
         await until(f"{url}/readyz", lambda _: board.vitals.updates == 0)
         ts = now()
-        await kafka.produce(settings.updates_topic, keyed(quote(total(), ts=ts)))
-        await until(f"{url}/readyz", lambda _: board.vitals.updates == 1)
+        tick = Update("m", ts + 60_000, tick=True)
+        await kafka.produce(settings.updates_topic, keyed(tick, quote(total(), ts=ts)))
+        await until(f"{url}/readyz", lambda _: list(board.quotes.current("m", ts, live=False)))
+        assert board.vitals.updates == 1
         await kafka.produce(settings.snapshots_topic, keyed(snapshot(ts=ts)))
         await until(f"{url}/api/matches", bool)
         assert 0 < board.vitals.read().latency_seconds <= (now() + 1 - ts) / 1000
+        # An announcement of silence leaves the feed as old as it was.
+        expired = snapshot(ts=ts + 60_000, status="suspended")
+        await kafka.produce(settings.snapshots_topic, keyed(expired))
+        await until(f"{url}/api/matches/m", lambda latest: latest["status"] == "suspended")
+        assert board.vitals.newest == to_datetime(ts)
 
 
 def test_a_record_with_no_time_of_its_own_shows_its_quotes(monkeypatch):
