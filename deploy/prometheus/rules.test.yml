@@ -114,13 +114,14 @@ tests:
               summary: "1% of fits fail."
               runbook: docs/runbook.md#streamdevigsolverfailures
 
-  - name: workers refuse updates
+  - name: workers refuse updates, and their own ticks do not dilute the share
     interval: 1m
     input_series:
       - {series: 'stream_devig_refusals_total{reason="no_key",scope="record"}', values: 0+300x20}
       - {series: 'stream_devig_refusals_total{reason="bad_odds",scope="markets"}', values: 0+6x20}
       - {series: 'stream_devig_updates_total{outcome="accepted"}', values: 0+5700x20}
       - {series: 'stream_devig_updates_total{outcome="refused"}', values: 0+300x20}
+      - {series: 'stream_devig_updates_total{outcome="tick"}', values: 0+60000x20}
     alert_rule_test:
       - {eval_time: 9m, alertname: StreamDevigRefusals, exp_alerts: []}
       - eval_time: 15m
@@ -195,6 +196,22 @@ tests:
             exp_annotations:
               summary: "Producers disagree on partitions, so a match may be priced twice, from half its quotes."
               runbook: docs/runbook.md#streamdevigmixedpartitioners
+
+  - name: Kafka refuses one worker's ticks, until they are allowed
+    interval: 1m
+    input_series:
+      - {series: 'stream_devig_ticks_denied{instance="a"}', values: 0x4 1x4 0x5}
+      - {series: 'stream_devig_ticks_denied{instance="well"}', values: 0x15}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: StreamDevigTicksDenied, exp_alerts: []}
+      - eval_time: 5m
+        alertname: StreamDevigTicksDenied
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Workers may not write to the updates topic, so expired prices are not withdrawn."
+              runbook: docs/runbook.md#streamdevigticksdenied
+      - {eval_time: 10m, alertname: StreamDevigTicksDenied, exp_alerts: []}
 
   - name: a link stays down
     interval: 1m

@@ -20,6 +20,7 @@ groups:
 
       - alert: StreamDevigFeedSilent
         # The range remembers the last update across a restart, which sets the gauge to 0.
+        # A worker's own ticks do not move it.
         expr: |
           time() - max by (namespace) (max_over_time(stream_devig_last_update_timestamp_seconds[1h]))
           > 300
@@ -65,7 +66,8 @@ groups:
       - alert: StreamDevigRefusals
         expr: |
           sum by (namespace, reason) (rate(stream_devig_refusals_total[5m]))
-          / on (namespace) group_left sum by (namespace) (rate(stream_devig_updates_total[5m]))
+          / on (namespace) group_left
+            sum by (namespace) (rate(stream_devig_updates_total{outcome!="tick"}[5m]))
           > 0.01
         for: 10m
         labels: {severity: warning}
@@ -111,6 +113,13 @@ groups:
         annotations:
           summary: Producers disagree on partitions, so a match may be priced twice, from half its quotes.
           runbook: docs/runbook.md#streamdevigmixedpartitioners
+
+      - alert: StreamDevigTicksDenied
+        expr: max by (namespace) (stream_devig_ticks_denied) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: Workers may not write to the updates topic, so expired prices are not withdrawn.
+          runbook: docs/runbook.md#streamdevigticksdenied
 
       - alert: StreamDevigLinkDown
         expr: stream_devig_ingest_up == 0 or stream_devig_relay_up == 0
