@@ -91,6 +91,23 @@ def test_the_image_prices_a_feed_without_compiling(image, tmp_path):
     assert {path.is_symlink() for path in tmp_path.glob("stream-devig-*/*/*")} == {True}
 
 
+def test_the_image_opens_the_checkpoints_of_0_1_0_without_compiling(image, tmp_path):
+    environment = as_in_a_container(image, tmp_path)
+    run("stream-devig", "--version", env=environment)
+    (cache,) = tmp_path.glob("stream-devig-*")
+    environment |= {"NUMBA_CACHE_DIR": str(cache), "NUMBA_DEBUG_CACHE": "1"}
+    script = (
+        "import gzip, sys, msgspec, stream_devig\n"
+        "for story in msgspec.msgpack.decode(gzip.open(sys.argv[1]).read()).values():\n"
+        "    stream_devig.Engine().restore(story['checkpoint'])"
+    )
+    python = image / "opt/stream-devig/bin/python"
+    recorded = ROOT / "tests/engine/release-0.1.0.msgpack.gz"
+    log = run(python, "-c", script, recorded, env=environment, cwd=tmp_path).stdout
+    assert "data loaded" in log
+    assert "data saved" not in log
+
+
 def test_the_image_serves_the_board(image, tmp_path):
     check_the_board("stream-devig", as_in_a_container(image, tmp_path), tmp_path)
 
