@@ -1,4 +1,4 @@
-"""`run` on a real local Kafka: throughput beside its peers, latency, scaling costs and takeover.
+"""`run` on a real local Kafka: throughput beside its peers, latency, scaling, takeover, silence.
 
 Usage: python -m benchmarks.service [PART]...
 """
@@ -9,6 +9,7 @@ import functools
 import itertools
 import shutil
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,13 +18,17 @@ from datetime import datetime
 from pathlib import Path
 
 import click
+import msgspec
+from aiokafka import AIOKafkaConsumer
 
 from benchmarks import loads
 from benchmarks.open_loop import measure_latency
+from stream_devig.messages import to_millis
 from stream_devig.service.logs import configure_logs
 from stream_devig.service.settings import LogSettings
 from stream_devig.service.topics import ensure_topics
 from tests.brokers.kafka import LocalKafka
+from tests.faults import feed
 from tests.faults.processes import ROOT
 from tests.faults.rig import Rig
 
@@ -33,6 +38,14 @@ PEERS = {
 }
 CPU, MEMORY = "process_cpu_seconds_total", "process_resident_memory_bytes"
 RATE = 5000
+READER = {"isolation_level": "read_committed", "auto_offset_reset": "earliest"}
+
+
+class _Stamped(msgspec.Struct):
+    ts: datetime
+
+
+_stamp = msgspec.json.Decoder(_Stamped).decode
 
 
 @functools.cache
@@ -159,6 +172,48 @@ async def takeover(kafka, folder, _):
             await worker.stop()
 
 
+async def silence(kafka, folder, _):
+    """From a timer's due time until a `read_committed` reader has what it brought."""
+    grace, ttl = 5000, 10_000
+    await _warm_broker(kafka, folder, standard_load(2000, 1)[0])
+    for matches in (1, 2000, 10_000):
+        async with default_rig(kafka, folder) as rig:
+            rig.set_lives(grace, ttl)
+            worker = await rig.worker().ready()
+            # All share one time, so that every timer of a kind falls due in the same instant.
+            ts = int(time.time() * 1000) + 1000
+            records = [each for n in range(matches) for each in feed.last_words(f"m{n}", ts)]
+            await asyncio.sleep(ts / 1000 - time.time())
+            await rig.produce(records)
+            for what, delays in (await _announcements(rig, ts + grace, ts + ttl, matches)).items():
+                click.echo(
+                    f"silence of {matches:,}, {what}: median {statistics.median(delays):.2f} s "
+                    f"after the due time, slowest {max(delays):.2f} s"
+                )
+            await worker.stop()
+
+
+async def _announcements(rig, grace_ends, quotes_end, matches):
+    """The delays of each kind of message that `feed.last_words` leads to."""
+    alerts, snapshots = rig.settings.alerts_topic, rig.settings.snapshots_topic
+    kinds = {
+        (alerts, grace_ends): ("alerts raised", matches),
+        (alerts, quotes_end): ("alerts cleared", 2 * matches),
+        (snapshots, quotes_end): ("prices withdrawn", matches),
+    }
+    delays = {what: [] for what, _ in kinds.values()}
+    partitions = await rig.kafka.partitions(alerts) + await rig.kafka.partitions(snapshots)
+    async with rig.kafka.client(AIOKafkaConsumer, **READER) as consumer, asyncio.timeout(60):
+        consumer.assign(partitions)
+        while any(len(delays[what]) < count for what, count in kinds.values()):
+            batches, now = await consumer.getmany(timeout_ms=100), time.time()
+            for record in itertools.chain(*batches.values()):
+                due = to_millis(_stamp(record.value).ts)
+                if kind := kinds.get((record.topic, due)):
+                    delays[kind[0]].append(now - due / 1000)
+    return delays
+
+
 async def _warm_broker(kafka, folder, records):
     """A new broker has yet to create its transaction log, and to compile its own hot paths."""
     async with default_rig(kafka, folder) as rig:
@@ -172,7 +227,7 @@ def _time(event):
     return datetime.fromisoformat(event["timestamp"]).timestamp()
 
 
-PARTS = {part.__name__: part for part in (throughput, latency, scaling, takeover)}
+PARTS = {part.__name__: part for part in (throughput, latency, scaling, takeover, silence)}
 
 
 @click.command()
