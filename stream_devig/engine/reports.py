@@ -10,7 +10,7 @@ from stream_devig.messages import Alert, Snapshot
 RESIDUAL_BUCKETS: Final = (0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03, 0.05)
 
 
-class Receipt(Struct, frozen=True, gc=False):
+class Receipt(Struct, frozen=True):
     """What became of one update. Only `accepted` and `tick` change state.
 
     With any other outcome than `refused`, a `refusal` is of a part of the update.
