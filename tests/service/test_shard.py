@@ -4,6 +4,7 @@ import base64
 import itertools
 import json
 import random
+import sys
 import time
 import zlib
 from collections import Counter, deque, namedtuple
@@ -252,6 +253,15 @@ def test_a_bug_in_the_engine_costs_one_record(monkeypatch):
 def test_any_bytes_are_accounted_for(pairs):
     partition = Partition(pairs).consume().commit()
     assert partition.tally.outcomes["refused"] == len(partition.rejected) == len(pairs)
+
+
+@pytest.mark.parametrize("junk", [b'{"match_id":', b'{"match_id":"m","ts":7000000000000}'])
+def test_a_refusal_keeps_no_batch_alive(junk):
+    partition = Partition([feed.update("m", NOW, "alpha", feed.book(3)), (b"m", junk)])
+    before = [*map(sys.getrefcount, partition.log)]
+    partition.consume().commit()
+    assert len(partition.rejected) == 1
+    assert [*map(sys.getrefcount, partition.log)] == before
 
 
 def test_large_refusals_stop_the_input_until_they_are_sent():

@@ -177,7 +177,8 @@ class Shard:
         try:
             update = decode_update(record.value, now_ms)
         except Refused as refused:
-            return refused
+            # A copy, since the tracebacks would keep the whole batch until a full collection.
+            return Refused(refused.code, refused.reason)
         # Any partitioner keeps equal keys together. Nothing else keeps a match on one worker.
         if record.key != update.match_id.encode():
             if record.key:
