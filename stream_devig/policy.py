@@ -273,8 +273,6 @@ WHOLE_BOOK: Final = 0.75
 MANY_LINES: Final = 3
 # Graces after an alert, from which another line's leap is a new fault.
 SEPARATE_FAULT: Final = 2
-# An alert names the 1X2 unless another line is this many times as wrong.
-MAIN_MARKET: Final = 1.15
 # A move is over once it is back within this share of its threshold.
 MOVE_UNDONE: Final = 0.5
 # A named cause must bring the quote this near, and to this share of its distance.

@@ -2,34 +2,23 @@
 
 from typing import Final
 
-from stream_devig import limits, policy
+from stream_devig import policy
 from stream_devig.engine.ageing import carry_forward
 from stream_devig.engine.books import (
-    count_new_lines,
-    direct,
     expire,
-    forget_old,
-    horizon,
-    offers_of,
-    store,
-    survey,
 )
 from stream_devig.engine.claims import vet
 from stream_devig.engine.clocks import advance, believable, hear, keep_time
 from stream_devig.engine.consensus.repricing import reprice
-from stream_devig.engine.goals import await_score, repeats_void_odds, shows_other_score, shows_turn
+from stream_devig.engine.goals import await_score
+from stream_devig.engine.intake import is_within_limits, join, look_up, take_odds
 from stream_devig.engine.lifecycle import drop_cases
-from stream_devig.engine.long_shots import cap_long_shots
 from stream_devig.engine.output.sheets import has_room_for_sheets, write_sheet
 from stream_devig.engine.play import (
-    IS_NEUTRAL,
-    believe_after_all,
     describe,
     follow,
     follow_odds,
     may_turn,
-    stance_of,
-    try_turn,
 )
 from stream_devig.engine.rules.faults import judge
 from stream_devig.engine.rules.moves import watch_price
@@ -37,25 +26,19 @@ from stream_devig.engine.state import (
     CLOCK,
     ENDED,
     FINISHED,
-    HELD,
     NO_QUOTES,
     NOBODY,
-    PAUSED,
     PHASE,
-    RESENT,
     SAID_ENDED,
     SCORE,
     THIN_PRICED,
     UNMODELLED,
-    UNUSABLE,
-    VOID,
     Segment,
     count_dissenters,
     get,
     is_in_play,
     is_on_trial,
     is_unreported,
-    quotes_of,
 )
 from stream_devig.engine.store import Block, block_at, prefetch_start, prefetch_tables, segment_at
 from stream_devig.engine.timers import Timer, arm, earliest_due, next_due
@@ -64,7 +47,6 @@ from stream_devig.engine.workspace import (
     CHANGED,
     DUPLICATE,
     EVENT_ROOM,
-    JOINED,
     LATE,
     OVER,
     PUBLISH,
@@ -72,22 +54,14 @@ from stream_devig.engine.workspace import (
     REVIEW,
     SET_ASIDE,
     STRODE,
-    TOO_MANY_BOOKMAKERS,
-    TOO_MANY_LINES,
     Task,
     Workspace,
     emit,
 )
 from stream_devig.jit import compiled, copy, inline, inner
 from stream_devig.pricing.algebra import NO_VECTOR
-from stream_devig.pricing.family import pair_groups
-from stream_devig.pricing.markets import DOUBLE_CHANCE, MATCH_RESULT, encode
-from stream_devig.pricing.offers import EXCHANGE
-from stream_devig.pricing.targets import read_markets
 from stream_devig.records import Table
 
-_RESULT: Final = encode(MATCH_RESULT, 0)
-_CHANCE: Final = encode(DOUBLE_CHANCE, 0)
 _TIES: Final = 1000  # `seq` is the match's time in milliseconds, times this, plus a tie count
 
 
@@ -109,7 +83,7 @@ def run_batch(
         block, segment, timer = block_at(task.address), segment_at(task.address), timers[task.slot]
         if not _has_room_for_output(work, segment, task):
             break
-        owner, new_lines = _look_up(work, segment, task)
+        owner, new_lines = look_up(work, segment, task)
         passed = believable(work, segment, owner, task.ts) if task.action == APPLY else task.ts
         if task.action >= PUBLISH:
             _snapshot(work, task, task.action == PUBLISH)
@@ -180,13 +154,13 @@ def _apply(work: Workspace, block: Block, task: Task, owner: int, new_lines: int
     match, fit, segment = block.head.match, block.head.fit, segment_at(task.address)
     if match.play.stage == ENDED and not match.sources:
         return _correct_result(work, segment, task)
-    if not _is_within_limits(work, segment, task, owner, new_lines):
+    if not is_within_limits(work, segment, task, owner, new_lines):
         return False
     if block.unpublished and fit.status <= UNMODELLED and may_turn(match, task):
         _snapshot(work, task, True)
 
     # 1. Who is speaking, and when.
-    changed = _join(work, segment, task, owner)
+    changed = join(work, segment, task, owner)
     segment, clock = segment_at(task.address), match.heard_ts
     source, work.repriced = segment.sources[owner], False
     task.ts, retimed = keep_time(work, segment, owner, task.ts)
@@ -199,7 +173,7 @@ def _apply(work: Workspace, block: Block, task: Task, owner: int, new_lines: int
     changed |= follow(work, segment, task, owner, task.ts)
     changed |= advance(match, owner, task.ts) | retimed
     # 3. Its odds.
-    stored, superseded = _take_odds(work, segment, task, owner, lagging)
+    stored, superseded = take_odds(work, segment, task, owner, lagging)
     if not (changed or stored):
         emit(work, LATE if superseded or (late and task.first == task.end) else DUPLICATE, 0, 0)
         return False
@@ -268,128 +242,6 @@ def _restart_if_lapsed(work: Workspace, block: Block, task: Task, passed: int) -
     copy(work.blank, head)
     work.by_status[head.fit.status] += 1
     return True
-
-
-@inner
-def _look_up(work: Workspace, segment: Segment, task: Task) -> tuple[int, int]:
-    """The task's source, which is the next one if it is new, and how many lines it would add."""
-    for owner, source in enumerate(segment.sources):
-        if source.name == task.source:
-            return owner, count_new_lines(segment, segment.books[owner], offers_of(work, task))
-    if segment.match.play.stage == ENDED and not segment.match.sources:
-        return NOBODY, 0
-    return len(segment.sources), task.end - task.first
-
-
-@inline
-def _is_within_limits(work: Workspace, segment: Segment, task: Task, owner: int, new: int) -> bool:
-    """Past a limit on lines the offers are struck out, and any other news is still taken."""
-    held = 0
-    if owner < len(segment.books):
-        held = len(quotes_of(segment, segment.books[owner]))
-    elif task.source:
-        bookmakers = 0
-        for source in segment.sources:
-            bookmakers += source.name != 0
-        if bookmakers >= limits.BOOKMAKERS_PER_MATCH:
-            emit(work, TOO_MANY_BOOKMAKERS, 0, 0)
-            return False
-    if (
-        held + new > limits.LINES_PER_BOOKMAKER
-        or segment.fit.quotes + new > limits.QUOTES_PER_MATCH
-    ):
-        emit(work, TOO_MANY_LINES, int(task.has_news), 0)
-        task.end, task.replace = task.first, False
-        return task.has_news
-    return True
-
-
-@inline
-def _join(work: Workspace, segment: Segment, task: Task, owner: int) -> bool:
-    if owner < len(segment.sources):
-        return False
-    segment.match.sources += 1
-    segment = segment_at(task.address)
-    source, book = segment.sources[owner], segment.books[owner]
-    copy(work.blank_source, source)
-    copy(work.blank_book, book)
-    source.name, source.weight = task.source, task.weight
-    segment.fit.feeds += 1
-    book.first = book.end = segment.fit.quotes
-    book.feed, book.copies = segment.fit.feeds, 1
-    emit(work, JOINED, 0, 0)
-    return True
-
-
-@inner
-def _take_odds(
-    work: Workspace, segment: Segment, task: Task, owner: int, lagging: bool
-) -> tuple[bool, bool]:
-    """Returns whether anything changed, and whether some offer was older than its quote."""
-    match, book, offers = segment.match, segment.books[owner], offers_of(work, task)
-    read_markets(work.reader, offers)
-    fresh, repriced, superseded = False, False, len(offers) > 0
-    if task.ts > horizon(work, segment):
-        fresh, repriced, superseded = survey(segment, book, offers, task.ts)
-    heard = False
-    if match.reporter not in (NOBODY, owner) and task.ts >= match.turn_ts:
-        stance = stance_of(segment, task, owner, task.ts)
-        if stance == IS_NEUTRAL:
-            stance = shows_turn(work, segment, offers)
-        # To dissent is to carry on quoting. After the end, stale odds often linger.
-        if stance > 0 or (
-            repriced if match.play.stage == ENDED else fresh and _is_open(work, task)
-        ):
-            heard = try_turn(work, segment, owner, stance, task.ts)
-            lagging = lagging and match.reporter != NOBODY
-    if fresh:
-        if match.play.score:
-            cap_long_shots(work, segment, offers)
-        store(work, segment, owner, task, _marks(work, segment, task, owner, lagging))
-        book.repriced_ts = match.clock if repriced else book.repriced_ts
-        _pair_results(work, segment, owner)
-        if book.held_since and not book.behind and not segment.sources[owner].overruled:
-            believe_after_all(work, segment, book.held_score, task.ts)
-    if not (task.source and (direct(work, segment, book, task) or fresh)):
-        return heard, superseded
-    if task.ts >= book.seen_ts:
-        book.seen_ts, book.standing = task.ts, task.standing
-    forget_old(work, segment, owner)
-    return True, superseded
-
-
-@inline
-def _is_open(work: Workspace, task: Task) -> bool:
-    is_open = False
-    for offer in offers_of(work, task):
-        is_open = is_open or not offer.flags & UNUSABLE
-    return is_open and not (task.has_news and task.suspends > 0)
-
-
-@inline
-def _marks(work: Workspace, segment: Segment, task: Task, owner: int, lagging: bool) -> int:
-    """The flags that all of the update's offers are stored with."""
-    match, book, offers = segment.match, segment.books[owner], offers_of(work, task)
-    pauses = task.has_news and task.suspends > 0
-    marks = PAUSED if pauses or (book.suspended and task.ts < book.suspended_ts) else 0
-    if task.ts < match.turn_ts:
-        return marks | VOID
-    if lagging:
-        return marks | VOID | RESENT
-    if not is_in_play(match.play):
-        return marks
-    if repeats_void_odds(work, segment, book, offers):
-        return marks | RESENT
-    return marks | HELD if shows_other_score(work, segment, book, offers) else marks
-
-
-@inline
-def _pair_results(work: Workspace, segment: Segment, owner: int) -> None:
-    """A two-outcome method reads a 1X2 and a double chance, a book's first lines, as pairs."""
-    quotes = quotes_of(segment, segment.books[owner])
-    has_both = len(quotes) >= 2 and quotes[0].key == _RESULT and quotes[1].key == _CHANCE
-    if has_both and not (quotes[0].flags | quotes[1].flags) & (UNUSABLE | EXCHANGE):
-        pair_groups(work.reader, quotes[0], quotes[1])
 
 
 @inline

@@ -257,3 +257,13 @@ def test_odds_that_need_absurd_rates_are_suspect():
     story = Story()
     story.send(0, "a", [{"market": "1x2", "odds": {"home": 2.5, "draw": 33, "away": 1.7}}])
     assert story.snapshot.model is None
+
+
+def test_rates_that_the_rounding_of_odds_would_decide_are_withheld():
+    """Two neighbouring handicaps, rounded, fit 8.0 and 2.2 as well as the true 4.2 and 0.35."""
+    markets = book((4.2, 0.35, -0.07), [("handicap", -0.5), ("handicap", -0.75)])
+    for market in markets:
+        market["odds"] = {name: max(round(odds, 2), 1.01) for name, odds in market["odds"].items()}
+    story = Story()
+    story.send(0, "a", markets)
+    assert story.snapshot.status == "unmodelled"

@@ -41,12 +41,11 @@ from stream_devig.engine.state import (
 )
 from stream_devig.engine.workspace import Workspace, grace
 from stream_devig.jit import copy, inline, inner
-from stream_devig.pricing.markets import FIRST_SCORE_CODE, MATCH_RESULT, encode
+from stream_devig.pricing.markets import FIRST_SCORE_CODE
 from stream_devig.pricing.offers import BAD_MARGIN, INCOMPLETE, TRADED
 from stream_devig.records import Table
 
 _SUSPICIOUS: Final = RESENT | BAD_MARGIN | AT_ODDS | INCOMPLETE
-_RESULT: Final = encode(MATCH_RESULT, 0)
 
 
 @inner
@@ -222,6 +221,4 @@ def _market(quote: Quote) -> int:
 
 @inline
 def _gravity(quote: Quote) -> float:
-    """Among lines about as wrong, traders know the main market best."""
-    size = 0.0 if quote.flags & RESENT else quote.gap if quote.gap > 0.0 else quote.misfit
-    return size * (policy.MAIN_MARKET if quote.key == _RESULT else 1.0)
+    return 0.0 if quote.flags & RESENT else quote.gap if quote.gap > 0.0 else quote.misfit
