@@ -16,8 +16,7 @@ STEPS_A_BOOK: Final = 400
 # A fit stops at a step smaller than this, which is far below any threshold.
 TOLERANCE: Final = 1e-4
 BOOK_TOLERANCE: Final = 1e-3
-# A fit that is worse than this starts again from other points.
-RESTART_RMSE: Final = 0.03
+# A fit from cold that is worse than this starts again from other points.
 LIBRARY_RESTART_RMSE: Final = 0.02
 # The paper's own rule for discarding a match.
 PAPER_DISCARD_RMSE: Final = 0.02
@@ -121,12 +120,6 @@ UNAFFECTED: Final = 0.03
 # A goal explains odds if it brings them this near, and to this share of their distance without it.
 EXPLAINED: Final = 0.15
 GOAL_EXPLAINS: Final = 0.6
-# A slow bookmaker is likelier than a second goal, and gets this much start.
-SLOW_BOOK_BIAS: Final = 0.01
-# Odds this near the mirrored price have their sides swapped, and show no goal.
-EXACT_MIRROR: Final = 0.015
-# Quote lifetimes, after which a model is too old to show a goal.
-RECENT_MODEL: Final = 10
 # Graces to wait for a goal that this many lines show, or two bookmakers.
 CORROBORATED_WAIT: Final = 3
 CORROBORATING_LINES: Final = 3

@@ -26,7 +26,7 @@ from stream_devig.engine.state import (
     lacks_score,
     quotes_of,
 )
-from stream_devig.engine.workspace import Workspace, life
+from stream_devig.engine.workspace import Workspace
 from stream_devig.jit import copy, inline, inner
 from stream_devig.pricing.markets import decode_score, encode_score
 from stream_devig.pricing.offers import SUSPENDED, Offer
@@ -149,8 +149,7 @@ def shows_turn(work: Workspace, segment: Segment, offers: Table[Offer]) -> int:
 def shows_other_score(work: Workspace, segment: Segment, book: Book, offers: Table[Offer]) -> bool:
     """Whether the offers are priced for the play before its last turn, or for one goal away."""
     match, fit, play = segment.match, segment.fit, segment.match.play
-    recent = match.clock - fit.model_ts < policy.RECENT_MODEL * life(work, match, book)
-    if not (play.score and fit.model.home and (recent or book.held_since)):
+    if not (play.score and fit.model.home):
         return False
     (home, away), count, counts_later_goal = decode_score(play.score), 0, False
     for offer in offers:
@@ -170,7 +169,7 @@ def shows_other_score(work: Workspace, segment: Segment, book: Book, offers: Tab
     if not (counts_later_goal or miss > work.off_market_threshold or book.held_since):
         return False
 
-    swapped, before = _miss_if_swapped(rows), match.before
+    before = match.before
     explained, behind, shown = math.inf, is_after_incident(match), int(before.score)
     if behind:
         explained = _miss_at(work, segment, rows, before.score, before.cards)
@@ -178,16 +177,14 @@ def shows_other_score(work: Workspace, segment: Segment, book: Book, offers: Tab
         if home + more_home >= 0 and away + more_away >= 0:
             score = encode_score((home + more_home, away + more_away))
             rival = _miss_at(work, segment, rows, score, play.cards)
-            if rival < explained - policy.SLOW_BOOK_BIAS * behind:
+            if rival < explained:
                 explained, behind, shown = rival, False, score
     if book.held_since:
         # A line that a goal hardly moves says nothing, unless it is all that was held.
         held = explained <= min(policy.EXPLAINED, miss + policy.UNAFFECTED)
         held = held and (miss > work.off_market_threshold or count < _count_held(segment, book))
     else:
-        # Sides swapped can look like a goal for the outsider, but mirror the price more exactly.
         held = explained <= min(policy.EXPLAINED, policy.GOAL_EXPLAINS * miss)
-        held = held and swapped > min(explained, policy.EXACT_MIRROR)
     if not held and not counts_later_goal:
         _release(segment, book)
         return False
@@ -255,17 +252,6 @@ def _add_row(work: Workspace, count: int, offer: Offer) -> int:
         return count
     aim(work.spare[count], offer.code, offer.target)
     return count + 1
-
-
-@inline
-def _miss_if_swapped(rows: Table[Row]) -> float:
-    worst = 0.0
-    for row in rows:
-        mirrored = row.fair[2] if row.legs == 3 else 1.0 - row.fair[0]
-        worst = max(worst, abs(row.target[0] - mirrored))
-        if row.legs == 3:
-            worst = max(worst, abs(row.target[1] - row.fair[1]))
-    return worst
 
 
 @inner

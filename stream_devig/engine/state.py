@@ -146,7 +146,6 @@ class Book(Record):
     sharpness: float
     model: Model
     """Of its own lines alone."""
-    rmse: float
     seen_ts: int
     replaced_ts: int
     suspended_ts: int
@@ -265,7 +264,6 @@ class Fit(Record):
     last_result: Triple
     """The 1X2 when the score was last looked for, or zeros."""
     inferred_ts: int
-    usual_rmse: float
     rmse: float
     home_se: float
     away_se: float

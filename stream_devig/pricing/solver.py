@@ -31,6 +31,8 @@ from stream_devig.records import Record, Table, Triple
 FAILED, UNDETERMINED, THIN, DETERMINED = range(4)
 """What a solve found. THIN: some of the model is the prior's, not the rows'."""
 
+ON_FAILURE: Final = 1.0
+"""No fit has a larger RMSE, so with this only a failure restarts."""
 _STARTS: Final = np.array([(1.4, 1.1), (3.0, 0.5), (0.5, 3.0), (0.2, 0.15), (4.0, 4.0)])
 
 
@@ -82,10 +84,10 @@ def position(solver: Distribution) -> Vector:
 
 
 @inner
-def solve(solver: Solver, rows: Table[Row], usual_rmse: float) -> int:
+def solve(solver: Solver, rows: Table[Row], restart_above: float) -> int:
     """Fit the rows that have weight, from the solver's model or, if `home` is 0, from cold.
 
-    On failure, or with an RMSE above `usual_rmse`, other starting points are tried too (with an
+    On failure, or with an RMSE above `restart_above`, other starting points are tried too (with an
     infinite one, never). Unless the verdict is FAILED or UNDETERMINED, every row is left priced at
     the solution.
     """
@@ -109,7 +111,7 @@ def solve(solver: Solver, rows: Table[Row], usual_rmse: float) -> int:
     shape = weight, freedom, sided, on_goals
     verdict = first = _descend(solver, rows, shape)
     best, best_rmse = position(solver), math.inf if first == FAILED else solver.rmse
-    if best_rmse > usual_rmse and solver.steps < solver.deadline:
+    if best_rmse > restart_above and solver.steps < solver.deadline:
         solver.restarts += 1
         for attempt in range(len(_STARTS)):
             place(solver, (_STARTS[attempt, 0], _STARTS[attempt, 1], prior.rho))

@@ -29,7 +29,7 @@ _TIMEOUT: Final = 15
 _WINDOW: Final = 5000
 _INBOX_BYTES: Final = 16 * 1024 * 1024
 _MESSAGE_OVERHEAD: Final = 256
-_GULP_BYTES: Final = 128 * 1024
+_READ_BYTES: Final = 128 * 1024
 
 
 class Connection(aiomqtt.Client):
@@ -76,7 +76,7 @@ class Connection(aiomqtt.Client):
         self._changed = asyncio.Event()
         self._inbox: list[Message] = []
         self._inbox_bytes = 0
-        self._gulp: io.BytesIO | None = None
+        self._buffered: io.BytesIO | None = None
         self._unconfirmed = 0
         self._refusal: ReasonCode | None = None
         self._granted: ReasonCode | None = None
@@ -92,7 +92,7 @@ class Connection(aiomqtt.Client):
             raise explain(error, self._address) from None
         self._disconnected.add_done_callback(self._on_lost)
         self._client.on_socket_register_write = self._write_when_possible
-        self._client._sock_recv = self._sip  # type: ignore[method-assign]
+        self._client._sock_recv = self._recv_buffered  # type: ignore[method-assign]
         self._listen()
         return self
 
@@ -183,16 +183,20 @@ class Connection(aiomqtt.Client):
         self._loop.add_writer(sock.fileno(), client.loop_write)
 
     def _read(self, sock: Any) -> None:
-        """Take one gulp from the socket. paho would make four system calls for each packet."""
+        """Read the socket once. paho would make four system calls for each packet."""
         try:
-            gulp = sock.recv(_GULP_BYTES)
+            received = sock.recv(_READ_BYTES)
         except BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError:
             return
         except OSError:
-            gulp = b""
-        self._gulp = io.BytesIO(gulp) if gulp else None
+            received = b""
+        self._buffered = io.BytesIO(received) if received else None
         try:
-            while self._client.loop_read() == 0 and self._gulp and self._gulp.tell() < len(gulp):
+            while (
+                self._client.loop_read() == 0
+                and self._buffered
+                and self._buffered.tell() < len(received)
+            ):
                 pass
         except Exception as error:
             if not self._disconnected.done():
@@ -202,11 +206,11 @@ class Connection(aiomqtt.Client):
             self._loop.remove_reader(sock.fileno())
         self._changed.set()
 
-    def _sip(self, bufsize: int) -> bytes:
-        """Stands in for the socket's `recv`. No gulp means that the broker has hung up."""
-        if self._gulp is None:
+    def _recv_buffered(self, bufsize: int) -> bytes:
+        """Stands in for the socket's `recv`. No buffer means that the broker has hung up."""
+        if self._buffered is None:
             return b""
-        if data := self._gulp.read(bufsize):
+        if data := self._buffered.read(bufsize):
             return data
         raise BlockingIOError
 

@@ -71,9 +71,8 @@ def test_a_small_disagreement_alerts_when_its_grace_runs_out():
 
 def test_the_same_in_a_whole_book_alerts_at_once():
     assert len(Story().send(0, "a", shifted(book(), "total", 2.5, 0.068))) == 1
-    assert (
-        len(Story().open_market(names="a").send(9, "a", shifted(book(), "total", 2.5, 0.068))) == 1
-    )
+    story = Story().open_market(names="a")
+    assert len(story.send(9, "a", shifted(book(), "total", 2.5, 0.068))) == 1
 
 
 def test_a_bookmaker_moving_market_by_market_raises_nothing():

@@ -41,10 +41,10 @@ _FAULTS: Final = np.array(
 _SAME_IN_QUOTES: Final = "code ts share gap target odds fair misfit margin jump key basis"
 _SAME_IN_BOOKS: Final = (
     "first end feed results goals standing unsure was_out faulty suspended behind oldest_ts "
-    "standing_ts sharpness rmse seen_ts replaced_ts suspended_ts moved_ts changed"
+    "standing_ts sharpness seen_ts replaced_ts suspended_ts moved_ts changed"
 )
 _SAME_IN_FIT: Final = (
-    "quotes feeds fitted_books fitted_quotes outliers model_ts usual_rmse rmse home_se away_se"
+    "quotes feeds fitted_books fitted_quotes outliers model_ts rmse home_se away_se"
 )
 
 

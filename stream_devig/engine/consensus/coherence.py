@@ -20,7 +20,7 @@ from stream_devig.pricing.algebra import Vector
 from stream_devig.pricing.markets import decode
 from stream_devig.pricing.offers import EXCHANGE, TRADED
 from stream_devig.pricing.payoffs import Row, aim, miss_of, price_rows, selections_per_leg
-from stream_devig.pricing.solver import FAILED, THIN, place, position, solve
+from stream_devig.pricing.solver import FAILED, ON_FAILURE, THIN, place, position, solve
 from stream_devig.records import Table
 
 
@@ -43,8 +43,8 @@ def check_book(work: Workspace, segment: Segment, book: Book) -> None:
     rows = work.spare[:count]
     solver.home, solver.away, solver.rho = get(book.model if book.model.home else work.start)
     solver.tolerance, solver.deadline = policy.BOOK_TOLERANCE, solver.steps + policy.STEPS_A_BOOK
-    verdict = solve(solver, rows, max(policy.RESTART_RMSE, 2.0 * book.rmse))
-    book.rmse, book.unsure = solver.rmse, False
+    verdict = solve(solver, rows, ON_FAILURE)
+    book.unsure = False
     threshold = work.residual_threshold * (policy.HYSTERESIS if suspicious else 1.0)
     shown = _squares(rows) >= 2.0 * (policy.SHOWN_MISFIT * threshold) ** 2
     if count > 1 and verdict != FAILED and shown:

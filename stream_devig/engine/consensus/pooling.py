@@ -20,7 +20,7 @@ from stream_devig.jit import each, inline, inner, unsigned
 from stream_devig.pricing.family import is_half_line
 from stream_devig.pricing.markets import BTTS, encode, is_sided
 from stream_devig.pricing.payoffs import count_legs
-from stream_devig.pricing.solver import THIN, UNDETERMINED, solve
+from stream_devig.pricing.solver import ON_FAILURE, THIN, UNDETERMINED, solve
 
 _BTTS: Final = encode(BTTS, 0)  # lower codes are on the result, and higher ones are totals
 
@@ -98,15 +98,13 @@ def pool(work: Workspace, segment: Segment) -> None:
 def refit(work: Workspace, segment: Segment) -> int:
     """Fit the quotes that are not left out, set every quote's gap, and return the verdict."""
     pool(work, segment)
-    solver, fit, verdict = work.solver, segment.fit, UNDETERMINED
+    solver, verdict = work.solver, UNDETERMINED
     # Only quotes or the match's own past can say which team is the stronger.
     remembered = solver.prior.spread[0] > 0.0 and work.start.home > 0.0
     if (work.sided or remembered) and not lacks_score(segment.match.play):
         solver.home, solver.away, solver.rho = get(work.start)
         solver.tolerance, solver.deadline = policy.TOLERANCE, solver.steps + policy.STEPS_A_FIT
-        verdict = solve(
-            solver, work.rows[: work.row_count], max(policy.RESTART_RMSE, fit.usual_rmse)
-        )
+        verdict = solve(solver, work.rows[: work.row_count], ON_FAILURE)
     if _bound_gaps(work, segment, verdict >= THIN):
         measure_books(work, segment, verdict >= THIN)
     return verdict

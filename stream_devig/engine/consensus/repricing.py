@@ -94,7 +94,6 @@ def _conclude(work: Workspace, segment: Segment, verdict: int) -> int:
         return SUSPECT
     refine(solver, work.rows[: work.row_count], verdict == DETERMINED or solver.pull[0] > 0.0)
     remember(work, segment, position(solver), _shown(work))
-    fit.usual_rmse = 2.0 * solver.rmse
     # A bookmaker errs once for each family of lines, however many lines it derives from that.
     noise = max(policy.NOISE, fit.rmse) * (work.scale / solver.mean_weight) ** 0.5
     fit.home_se, fit.away_se = noise * solver.home_spread, noise * solver.away_spread
