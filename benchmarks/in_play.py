@@ -1,7 +1,8 @@
 """Prices and alerts in play: on real matches, and against the simulator's own truth."""
 
+import itertools
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -19,10 +20,28 @@ def figures() -> list[Figure]:
     kinds = Counter(alert.kind for alert in output.alerts if alert.state == "raised")
     return [
         *real_prices(updates, output.snapshots),
+        between_quotes(output.snapshots),
         *(Figure(f"real play: `{kind}` alerts", kinds[kind], ".0f") for kind in sorted(kinds)),
         *after_goals(),
         *simulated_faults(),
     ]
+
+
+def between_quotes(snapshots: list[Snapshot]) -> Figure:
+    """Held odds that became the price, though the market then went back to the projection."""
+    matches, wrong = defaultdict(list), 0
+    for snapshot in snapshots:
+        matches[snapshot.match_id].append(snapshot)
+    for match in matches.values():
+        for index, (before, now) in enumerate(itertools.pairwise(match), 2):
+            later = [s for s in match[index : index + 4] if s.model and s.score == now.score]
+            if before.projection and now.model and before.score == now.score and later:
+                projected, price, market = (
+                    np.array([*prices.markets[0].probability.values()])
+                    for prices in (before.projection, now, later[0])
+                )
+                wrong += abs(price - market).max() > max(0.1, 2 * abs(projected - market).max())
+    return Figure("real play: projections replaced by a price 10 points out", wrong, ".0f")
 
 
 def real_prices(updates: list[Update], snapshots: list[Snapshot]) -> list[Figure]:

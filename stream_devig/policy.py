@@ -123,8 +123,10 @@ GOAL_EXPLAINS: Final = 0.6
 # Graces to wait for a goal that this many lines show, or two bookmakers.
 CORROBORATED_WAIT: Final = 3
 CORROBORATING_LINES: Final = 3
-# Real score feeds can be this late, so odds that gave up waiting do not yet change the form.
+# Real score feeds can be this late. A whole market waits this long, and so does the teams' form.
 LATE_SCORE: Final = 180_000
+# A change of form by this share of a red card's may be one that is still to be reported.
+CARD_LEAP: Final = 0.5
 
 # --- The score from the odds ---
 
@@ -143,6 +145,8 @@ FROZEN: Final = 0.035
 FORM_DRIFT: Final = 0.25
 FORM_NOISE: Final = 0.08
 NEWS_SPREAD: Final = 0.55
+# The chance that a clock taken from the listed kick-off is far out.
+DELAYED: Final = 0.01
 # Red cards and penalties in a match.
 NEWS_A_MATCH: Final = 0.6
 # A change in the 1X2 that may be a goal. Beside a result this sure, a goal can make less.

@@ -77,7 +77,7 @@ def collect(records: Iterable[Record]) -> list[Story]:
 
 def _goal_minutes(payload: bytes) -> GoalMinutes | None:
     try:
-        return msgspec.json.decode(payload, type=_Result).goal_minutes
+        return msgspec.json.decode(payload, type=_Result, strict=False).goal_minutes
     except msgspec.DecodeError:
         return None
 

@@ -30,6 +30,7 @@ from stream_devig.engine.state import (
     SAID_LIVE,
     SAID_PREMATCH,
     SCORE,
+    SCORED,
     UNSAID,
     Match,
     Segment,
@@ -188,8 +189,11 @@ def _goes_back(match: Match, matter: int, value: int, held: int) -> bool:
 
 @inline
 def _is_untimely(match: Match, claim: tuple[int, int], ts: int) -> bool:
-    """Whether the claim would start the match before its time."""
+    """Whether the claim would start the match before its time, or after it was seen in play."""
     matter, value = claim
+    if matter == MINUTE and not match.half_began:
+        slack, playing = policy.SAME_MINUTE * MINUTE_MS, match.play.stage == SCORED
+        return value + slack < match.kickoff < NEVER or (playing and value - slack > match.phase_ts)
     if match.play.stage != PREMATCH:
         return False
     return value < ts if matter == KICKOFF else ts < match.kickoff < NEVER

@@ -24,6 +24,7 @@ from stream_devig.jit import compiled, copy, inline, inner
 from stream_devig.pricing.algebra import NO_VECTOR, Vector
 from stream_devig.pricing.dynamics import (
     HALF,
+    KNOTS,
     as_rates,
     as_strengths,
     form_of,
@@ -36,6 +37,8 @@ from stream_devig.records import Table
 
 MINUTE_MS: Final = 60_000
 INTERVAL_MS: Final = round(policy.INTERVAL * MINUTE_MS)
+LATEST_END_MS: Final = INTERVAL_MS + round((KNOTS[-1] - policy.FIRST_STOPPAGE) * MINUTE_MS)
+"""From the kick-off. Later play may be extra time, whose goals settle no full-time market."""
 
 
 @inline
@@ -135,6 +138,8 @@ def remember(work: Workspace, segment: Segment, model: Vector, shown: tuple[bool
     """Keep a new fit. `shown` says whether the quotes spoke of its total, and of its supremacy."""
     match, fit = segment.match, segment.fit
     is_first = not fit.model.home
+    if shown[1] and not (is_first or fit.form_from) and _has_leapt(work, segment, model):
+        fit.form_from = match.clock + policy.LATE_SCORE
     put(fit.model, model)
     copy(match.play, fit.play)
     fit.model_ts, fit.left = match.clock, share_left(work, match, match.clock)
@@ -142,6 +147,32 @@ def remember(work: Workspace, segment: Segment, model: Vector, shown: tuple[bool
         fit.supremacy = policy.LEAGUE_SUPREMACY
     if is_first or not (match.clock < fit.form_from or is_on_trial(match)):
         _learn_form(work, fit, shown)
+        fit.form_from = 0
+
+
+@inline
+def _has_leapt(work: Workspace, segment: Segment, model: Vector) -> bool:
+    """Whether, in the same state of play, the teams' form has changed as if by a red card."""
+    fit, play = segment.fit, segment.match.play
+    if not (play.score and fit.play.score and is_fitted_at(fit, play.score, play.cards)):
+        return False
+    return _miss_of_form(work, fit, model, play.cards) > policy.CARD_LEAP * work.flow.red_card
+
+
+@inline
+def _miss_of_form(work: Workspace, fit: Fit, model: Vector, cards: int) -> float:
+    lead, strengths = _margin(fit.play.score), as_strengths(model)
+    return abs(form_of(work.flow, strengths, fit.left, lead, _margin(cards))[1] - fit.supremacy)
+
+
+@inner
+def backdate_cards(work: Workspace, segment: Segment, cards: int) -> None:
+    """Cards have been reported. If the last fit already showed them, they are not added to it."""
+    fit, model = segment.fit, get(segment.fit.model)
+    if model[0] and fit.form_from:
+        with_them = _miss_of_form(work, fit, model, cards)
+        if with_them < _miss_of_form(work, fit, model, fit.play.cards):
+            fit.play.cards = cards
 
 
 @inline

@@ -12,10 +12,10 @@ from stream_devig.engine.state import (
     CLOSED,
     DECIDED,
     HELD,
+    NEVER,
     NO_QUOTES,
     PREMATCH,
     RESENT,
-    SCORE,
     UNUSABLE,
     VOID,
     Book,
@@ -28,7 +28,7 @@ from stream_devig.engine.state import (
 )
 from stream_devig.engine.workspace import Workspace
 from stream_devig.jit import copy, inline, inner
-from stream_devig.pricing.markets import decode_score, encode_score
+from stream_devig.pricing.markets import decode_score, encode_score, is_on_result, is_total
 from stream_devig.pricing.offers import SUSPENDED, Offer
 from stream_devig.pricing.payoffs import Row, aim, is_decided, miss_of, price_rows
 from stream_devig.pricing.solver import place
@@ -97,8 +97,9 @@ def restore_quotes(segment: Segment) -> None:
 @inner
 def keep_held_quotes(segment: Segment, void_others: bool) -> None:
     """Whatever the score now is, the odds that leapt are for it, and the others may not be."""
-    for quote in segment.quotes[: segment.fit.quotes * void_others]:
-        quote.flags |= 0 if quote.flags & HELD else VOID
+    for quote in segment.quotes[: segment.fit.quotes]:
+        if void_others and not quote.flags & HELD:
+            quote.flags |= VOID
     _start_afresh(segment)
 
 
@@ -106,7 +107,8 @@ def keep_held_quotes(segment: Segment, void_others: bool) -> None:
 def _start_afresh(segment: Segment) -> None:
     home, away = decode_score(segment.match.play.score)
     for quote in segment.quotes[: segment.fit.quotes]:
-        quote.flags &= ~(HELD | AGREED | AT_ODDS | DECIDED)
+        _let_go(quote)
+        quote.flags &= ~(AGREED | AT_ODDS | DECIDED)
         quote.flags |= DECIDED if is_decided(quote.code, home, away) else 0
         quote.jump = 0.0
     for book in segment.books:
@@ -157,9 +159,7 @@ def shows_other_score(work: Workspace, segment: Segment, book: Book, offers: Tab
         counts_later_goal = counts_later_goal or from_home > home or from_away > away
         at = find(segment, book, offer.key)
         # A line that was wrong before is no sign of a goal, nor is one that names the score.
-        known_wrong = holds(segment, book, at, offer.key) and (
-            segment.quotes[at].case.kind != 0 or segment.quotes[at].flags & AT_ODDS != 0
-        )
+        known_wrong = holds(segment, book, at, offer.key) and _is_wrong(segment.quotes[at])
         if not (known_wrong or offer.basis == play.score or is_decided(offer.code, home, away)):
             count = _add_row(work, count, offer)
     if not count:
@@ -177,7 +177,8 @@ def shows_other_score(work: Workspace, segment: Segment, book: Book, offers: Tab
         if home + more_home >= 0 and away + more_away >= 0:
             score = encode_score((home + more_home, away + more_away))
             rival = _miss_at(work, segment, rows, score, play.cards)
-            if rival < explained:
+            # A slow bookmaker is likelier than a second goal that leaves the same margin.
+            if rival < explained - policy.UNAFFECTED * behind:
                 explained, behind, shown = rival, False, score
     if book.held_since:
         # A line that a goal hardly moves says nothing, unless it is all that was held.
@@ -197,38 +198,63 @@ def shows_other_score(work: Workspace, segment: Segment, book: Book, offers: Tab
 
 @inner
 def await_score(work: Workspace, segment: Segment) -> bool:
-    """Give up on goals that were not reported in time. True if one is likely to be on its way."""
-    match, fit, holding, quoting = segment.match, segment.fit, 0, 0
-    for book in segment.books:
-        holding += book.held_since > 0
-        quoting += book.results + book.goals > 0 or book.held_since > 0
+    """End the holds that have run out. True if the rest make a goal likely to be on its way."""
+    match, fit = segment.match, segment.fit
+    holding, quoting = _count_holding(segment)
     likely = ahead = False
-    for owner in range(len(segment.books) if holding else 0):
-        book = segment.books[owner]
+    for book in segment.books[: len(segment.books) if holding else 0]:
         if not book.held_since:
             continue
-        # With nobody else to go by, odds for the score before must never become the price,
-        # unless their bookmaker gives the new score with them.
-        alone = book.behind and not is_fitted_at(fit, match.play.score, match.play.cards)
-        alone = alone and segment.sources[owner].said[SCORE] != match.play.score
-        alone = alone or (book.behind and count_dissenters(segment) >= policy.SEVERAL)
-        if match.clock >= hold_ends(work, segment, book) and not alone:
+        overdue = match.clock >= hold_ends(work, segment, book)
+        # With nobody else to go by, odds for the play before must never become the price.
+        stale = book.behind and not is_fitted_at(fit, match.play.score, match.play.cards)
+        if overdue and not stale:
             _release(segment, book)
             fit.form_from = match.clock + policy.LATE_SCORE
-        else:
-            likely = likely or holding > 1 or quoting <= 2
-            ahead = ahead or not book.behind
+            continue
+        likely = likely or holding > 1 or quoting <= 2
+        ahead = ahead or not book.behind
+        for quote in quotes_of(segment, book):
+            quote.flags |= RESENT if overdue and quote.flags & HELD else 0
     fit.doubts_score = likely and ahead
     return likely
 
 
 @inner
 def hold_ends(work: Workspace, segment: Segment, book: Book) -> int:
-    corroborated, holding = book.held_lines >= policy.CORROBORATING_LINES, 0
-    for other in segment.books:
-        holding += other.held_since > 0
-    graces = policy.CORROBORATED_WAIT if corroborated or holding > 1 else 1
-    return book.held_since + graces * work.live_grace
+    """The more of the market that shows a goal, the longer its report is waited for."""
+    holding, quoting = _count_holding(segment)
+    if book.behind and count_dissenters(segment) >= policy.SEVERAL:
+        return NEVER  # the turn itself is about to be taken back
+    corroborated = book.held_lines >= policy.CORROBORATING_LINES or holding > 1
+    end = book.held_since + work.live_grace * (policy.CORROBORATED_WAIT if corroborated else 1)
+    if book.behind or holding < quoting:
+        return end
+    if holding >= policy.SEVERAL:
+        end = max(end, book.held_since + policy.LATE_SCORE)
+    # Only a goal moves the result and the totals together, so it takes a new report to deny it.
+    on_result = on_totals = False
+    for quote in quotes_of(segment, book):
+        if quote.flags & (HELD | CLOSED) == HELD:
+            on_result = on_result or is_on_result(quote.code)
+            on_totals = on_totals or is_total(quote.code)
+    return NEVER if on_result and on_totals and segment.match.told_ts < end else end
+
+
+@inline
+def _count_holding(segment: Segment) -> tuple[int, int]:
+    """The books whose odds are held, and all those that quote."""
+    holding = quoting = 0
+    for book in segment.books:
+        holding += book.held_since > 0
+        quoting += book.results + book.goals > 0 or book.held_since > 0
+    return holding, quoting
+
+
+@inline
+def _is_wrong(quote: Quote) -> bool:
+    """In itself, and not for being late after a turn."""
+    return (quote.case.kind != 0 and not quote.flags & RESENT) or quote.flags & AT_ODDS != 0
 
 
 @inline
@@ -243,7 +269,12 @@ def _count_held(segment: Segment, book: Book) -> int:
 def _release(segment: Segment, book: Book) -> None:
     book.held_since, book.changed = 0, True
     for quote in quotes_of(segment, book):
-        quote.flags &= ~HELD
+        _let_go(quote)
+
+
+@inline
+def _let_go(quote: Quote) -> None:
+    quote.flags &= ~HELD if quote.flags & VOID else ~(HELD | RESENT)
 
 
 @inline

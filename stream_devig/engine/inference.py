@@ -89,6 +89,9 @@ def infer_score(work: Workspace, segment: Segment, from_held: bool) -> int:
     drift = policy.FORM_DRIFT**2 * max(fit.left - share_left(work, match, match.clock), unseen)
     # Whatever accounts for a leap is as likely as if it had had much of the match to happen in.
     by_leap = max(1.0 / (policy.IDLE_LEAPS * unseen), 1.0)
+    total_spread = policy.INFERENCE_TOTAL_SPREAD[int(fit.knows_total)]
+    if not first_half_began(match):
+        total_spread = policy.UNTIMED_TOTAL_SPREAD
     best, best_chance, total = 0, 0.0, policy.NO_SCORE_FITS
     for more_home in range(-min(home, 1), _MOST_GOALS):
         for more_away in range(-min(away, 1), _MOST_GOALS):
@@ -101,13 +104,16 @@ def infer_score(work: Workspace, segment: Segment, from_held: bool) -> int:
             score = encode_score((home + more_home, away + more_away))
             model = _model_for(work, segment, form, score)
             calm = math.sqrt(drift + policy.FORM_NOISE**2 * (1 + goals))
-            chance = _likelihood(
-                work, segment, rows, model, calm if fit.model.home else policy.SUPREMACY_SPREAD
-            )
+            calm = calm if fit.model.home else policy.SUPREMACY_SPREAD
+            chance = _likelihood(work, rows, model, (total_spread, calm))
+            if first_half_began(match) and not match.half_began:
+                # A late kick-off leaves more goals to come, and must not pass for goals scored.
+                untimed = policy.UNTIMED_TOTAL_SPREAD, calm
+                chance += policy.DELAYED * _likelihood(work, rows, model, untimed)
             if goals <= max(fit.leaps, 1) and fit.model.home:
                 # A red card or a penalty moves the odds too, and is not reported either.
                 news = policy.NEWS_A_MATCH * unseen * (by_leap if goals < fit.leaps else 1.0)
-                chance += news * _likelihood(work, segment, rows, model, policy.NEWS_SPREAD)
+                chance += news * _likelihood(work, rows, model, (total_spread, policy.NEWS_SPREAD))
             chance *= prior * _plausibility(rows, floor, home + more_home, away + more_away)
             total += chance
             if chance > best_chance:
@@ -141,8 +147,9 @@ def _watch(work: Workspace, segment: Segment, rows: Table[Row]) -> None:
     before = last[0], last[1], last[2]
     last[0] = last[1] = last[2] = 0.0
     for row in rows:
-        for leg in range(3 * (row.code == _RESULT)):
-            change, last[leg] = max(change, abs(row.target[leg] - before[leg])), row.target[leg]
+        if row.code == _RESULT:
+            for leg in range(3):
+                change, last[leg] = max(change, abs(row.target[leg] - before[leg])), row.target[leg]
     if last[0] and 0.0 < surest < policy.SHOWS_A_GOAL:
         # Odds do not stop for minutes over nothing, so a gap counts as a leap does.
         fit.leaps = min(fit.leaps + (change > policy.LEAP) + (share > policy.FROZEN), _MOST_GOALS)
@@ -177,15 +184,15 @@ def _model_for(work: Workspace, segment: Segment, form: Vector, score: int) -> V
 
 @inner
 def _likelihood(
-    work: Workspace, segment: Segment, rows: Table[Row], model: Vector, supremacy_spread: float
+    work: Workspace, rows: Table[Row], model: Vector, spread: tuple[float, float]
 ) -> float:
-    """Of the rows, given that the true model is about this one: by Laplace's approximation."""
+    """Of the rows, given that the true model is about this one: by Laplace's approximation.
+
+    `spread` is how far its log total and its supremacy may be out.
+    """
     solver, prior, noise = work.solver, work.solver.prior, policy.INFERENCE_NOISE**2
     prior.total, prior.supremacy, prior.rho = as_strengths(model)
-    total_spread = policy.INFERENCE_TOTAL_SPREAD[int(segment.fit.knows_total)]
-    if not first_half_began(segment.match):
-        total_spread = policy.UNTIMED_TOTAL_SPREAD
-    spreads = total_spread, supremacy_spread, policy.INFERENCE_RHO_SPREAD
+    spreads = spread[0], spread[1], policy.INFERENCE_RHO_SPREAD
     for which in range(3):
         solver.pull[which] = noise / spreads[which] ** 2
     place(solver, model)

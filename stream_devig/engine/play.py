@@ -19,7 +19,12 @@ import numpy as np
 
 from stream_devig import policy
 from stream_devig.engine.claims import NIL_NIL, pardon
-from stream_devig.engine.flow import anchor_in_time, first_half_began, set_match_clock
+from stream_devig.engine.flow import (
+    anchor_in_time,
+    backdate_cards,
+    first_half_began,
+    set_match_clock,
+)
 from stream_devig.engine.goals import keep_held_quotes, restore_quotes, void_quotes
 from stream_devig.engine.inference import infer_score
 from stream_devig.engine.state import (
@@ -146,6 +151,7 @@ def follow(work: Workspace, segment: Segment, task: Task, owner: int, ts: int) -
     if state == _state(play):
         return changed
     stage, score, cards = state
+    match.told_ts = max(match.told_ts, ts) if cards != play.cards else match.told_ts
     said_so = max(stage, play.stage) > OVERDUE
     if said_so and (min(stage, play.stage) <= OVERDUE or stage == ENDED):
         match.phase_ts = ts
@@ -158,6 +164,8 @@ def follow(work: Workspace, segment: Segment, task: Task, owner: int, ts: int) -
         play.stage, play.score, play.cards = state
         return True
 
+    if cards != play.cards:
+        backdate_cards(work, segment, cards)
     _turn(segment, state)
     match.reporter = owner if said_so and task.source else NOBODY
     # A match that was priced until just now, and has no goals yet, has just kicked off.

@@ -47,7 +47,7 @@ VOID: Final = 1 << 9  # priced before the kick-off, or the last goal or red card
 DECIDED: Final = 1 << 10
 HELD: Final = 1 << 11  # priced for another score than the known one
 # Then, how it was judged:
-RESENT: Final = 1 << 12  # void, yet offered again unchanged
+RESENT: Final = 1 << 12  # still offered at its price from before the last turn
 MISFIT: Final = 1 << 13  # at odds with its own book
 OUTLIER: Final = 1 << 14  # at odds with the other books, and out of the fit
 DISPUTED: Final = 1 << 15  # at odds with other books, and nothing says who is right
@@ -213,7 +213,7 @@ class Match(Record):
     phase_ts: int
     score_ts: int
     told_ts: int
-    """When the score or the minute was last reported."""
+    """When the score, the minute or a card was last reported."""
     suspended_ts: int
     minute: Int16
     """As last reported, or -1."""
@@ -254,7 +254,7 @@ class Fit(Record):
     supremacy: float
     knows_total: bool
     form_from: int
-    """Odds before this time may be for a goal that is still to be reported."""
+    """Odds before this time may be for a goal or a card that is still to be reported."""
     doubts_score: bool
     """The odds are for another score than the known one."""
     unseen: float

@@ -1,5 +1,6 @@
 """Feeding items to the engine, and deciding when to take its output."""
 
+import statistics
 from collections import deque
 from collections.abc import Iterable
 from typing import Final
@@ -42,7 +43,7 @@ class Replay:
                 self._apply_batch(batch)
                 self._write_alerts()
                 if not batch:
-                    self._pass_time(1)
+                    self._pass_time(caught_up=True)
                     self._write_snapshots()
                     for sink in sinks:
                         sink.flush()
@@ -53,7 +54,7 @@ class Replay:
                     break
             else:
                 self._is_busy = True
-                self._pass_time(1)
+                self._pass_time(caught_up=True)
                 self._write_alerts()
         finally:
             self._is_busy = True
@@ -75,7 +76,7 @@ class Replay:
             start += len(items)
             self._items += len(items)
             if self._items % _EVICT_EVERY == 0:
-                self._pass_time(_WITNESSES)
+                self._pass_time(caught_up=False)
                 self._evicted += len(self._engine.evict(self._every_update, announce=True))
                 if self._evicted >= _EVICTED_HELD or self._items % _SNAPSHOTS_EVERY == 0:
                     self._write_snapshots()
@@ -94,10 +95,14 @@ class Replay:
         if self._every_update:
             self._write_snapshots()
 
-    def _pass_time(self, witnesses: int) -> None:
-        """The feed's time is what its last few updates all reach, so no stray date sets it."""
-        times = [*map(self._engine.time_of, self._latest)][-witnesses:]
-        self._engine.pass_time(min(filter(None, times), default=0), self._every_update)
+    def _pass_time(self, caught_up: bool) -> None:
+        """The feed's time is what its last few updates have reached, so no stray date sets it.
+
+        While more are coming that means all of them, and otherwise the last one or most.
+        """
+        times = [*filter(None, map(self._engine.time_of, self._latest))] or [0]
+        time = max(times[-1], statistics.median_low(times)) if caught_up else min(times)
+        self._engine.pass_time(time, self._every_update)
 
     def _account(self, record: Record, receipt: Receipt) -> None:
         summary = self.summary

@@ -153,3 +153,74 @@ def test_the_constants_are_a_setting():
         after_a_card(red=1)
     with pytest.raises(sd.InputError, match="must fall"):
         after_a_card(left_30=0.9)
+
+
+def test_odds_for_the_old_score_sent_with_the_new_one_are_stale_and_never_the_price():
+    story = in_play("a")
+    story.send(HOUR + 5, "a", book((0.69, 0.39, -0.05), LINES[:1]), score=[0, 1], replace=True)
+    (snapshot,) = story.wait(HOUR + 50)
+    assert (snapshot.status, projected(snapshot)["away"] > 0.5) == ("suspended", True)
+    story.send(HOUR + 60, "a", book((0.72, 0.36, 0.05), LINES[:1], score=(0, 1)), replace=True)
+    assert [(a.state, a.kind) for a in story.alerts] == [
+        ("raised", "stale_line"),
+        ("cleared", "stale_line"),
+    ]
+
+
+def test_a_red_card_reported_after_the_odds_have_shown_it_counts_once():
+    story, carded = in_play(), (0.45, 0.72, -0.05)
+    for second in range(5, 45, 5):
+        story.open_market(HOUR + second, model=carded)
+    story.send(HOUR + 45, red_cards=[1, 0])
+    earlier = len(story.alerts)
+    assert rates(story.snapshot.projection) == pytest.approx(carded[:2], rel=0.03)
+    story.open_market(HOUR + 50, model=carded)
+    assert (story.snapshot.status, story.alerts[earlier:]) == ("priced", [])
+
+
+def test_a_red_card_alone_shows_that_the_score_feed_is_alive():
+    story = in_play()
+    story.send(HOUR + 600, red_cards=[0, 1])
+    assert story.snapshots[-1].projection is not None
+
+
+def test_what_may_be_extra_time_has_no_projection():
+    story = in_play()
+    story.send(HOUR + 39 * 60, score=[1, 1], minute=99)
+    assert story.snapshot.projection is not None
+    story.send(HOUR + 55 * 60, score=[2, 1], minute=105)
+    assert story.snapshot.projection is None
+
+
+@pytest.mark.parametrize(("names", "reported"), [("abc", 60), ("abc", 170), ("a", 300)])
+def test_a_goal_that_the_whole_market_shows_is_waited_for(names, reported):
+    """Beside several bookmakers the score feed is late, and beside the one it is silent."""
+    story, model = in_play(names), (0.62, 0.44, 0.05)
+    for second in range(10, reported, 10):
+        story.open_market(HOUR + second, names, model, score=(1, 0))
+        if len(names) > 1:
+            story.send(HOUR + second, score=[0, 0])
+        assert (story.snapshot.status, story.snapshot.projection) == ("suspended", None)
+    story.send(HOUR + reported, score=[1, 0])
+    assert (story.snapshot.status, story.alerts) == ("priced", [])
+
+
+def test_one_bookmakers_stray_red_card_gives_no_price():
+    story = in_play()
+    story.send(HOUR + 5, "z", red_cards=[1, 0])
+    home = in_play().price()["home"]
+    for second in range(6, 60, 3):
+        for name in "abc":
+            story.send(HOUR + second, name, book(AT_60))
+            assert (story.price() or {"home": home})["home"] == pytest.approx(home, abs=0.02)
+    assert (story.snapshot.status, story.snapshot.red_cards) == ("priced", None)
+
+
+@pytest.mark.parametrize(("second", "minute"), [(600, 85), (1800, 2)])
+def test_a_first_minute_that_the_others_play_rules_out_is_overruled(second, minute):
+    story = Story()
+    for elapsed in range(10, second + 1, 10):
+        for name in "abc":
+            story.send(elapsed, name, book(), kickoff=START, phase="live", score=[0, 0])
+    story.send(second + 1, "z", minute=minute)
+    assert (story.snapshot.minute, story.snapshot.overruled[0].bookmaker) == (None, "z")

@@ -189,3 +189,10 @@ def test_a_terminal_gets_a_table_safe_from_the_feeds_text():
     os.close(screen)
     os.close(terminal)
     assert re.search(r"Reds v Blues \[2J +priced +1X2 +2\.\d\d", shown)
+
+
+def test_a_silent_match_expires_though_the_file_ends_with_an_old_record():
+    busy = "".join(update("busy", KICKOFF + 7 * HOUR + second) for second in range(9))
+    Path("in").write_text(update("dead") + busy + update("late"))
+    snapshots = map(json.loads, replay("in").stdout.splitlines())
+    assert [s["status"] for s in snapshots if s["match_id"] == "dead"] == ["priced", "suspended"]

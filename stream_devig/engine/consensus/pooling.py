@@ -13,6 +13,7 @@ from stream_devig.engine.state import (
     UNUSABLE,
     Segment,
     get,
+    is_on_trial,
     lacks_score,
 )
 from stream_devig.engine.workspace import Workspace, life
@@ -99,8 +100,10 @@ def refit(work: Workspace, segment: Segment) -> int:
     """Fit the quotes that are not left out, set every quote's gap, and return the verdict."""
     pool(work, segment)
     solver, verdict = work.solver, UNDETERMINED
-    # Only quotes or the match's own past can say which team is the stronger.
+    # Only quotes or the match's own past can say which team is the stronger, and the past says it
+    # by way of the last turn.
     remembered = solver.prior.spread[0] > 0.0 and work.start.home > 0.0
+    remembered = remembered and not is_on_trial(segment.match)
     if (work.sided or remembered) and not lacks_score(segment.match.play):
         solver.home, solver.away, solver.rho = get(work.start)
         solver.tolerance, solver.deadline = policy.TOLERANCE, solver.steps + policy.STEPS_A_FIT

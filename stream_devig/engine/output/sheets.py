@@ -5,7 +5,7 @@ from typing import Final
 
 from stream_devig import policy
 from stream_devig.engine.consensus.pooling import pool
-from stream_devig.engine.flow import expected, first_half_began
+from stream_devig.engine.flow import LATEST_END_MS, expected, first_half_began
 from stream_devig.engine.state import (
     NEVER,
     NO_QUOTES,
@@ -95,6 +95,8 @@ def projection_end(work: Workspace, segment: Segment) -> int:
     # It needs word that the score still holds and, with no clock to run it down by, a recent model.
     since = match.told_ts if first_half_began(match) else min(match.told_ts, fit.model_ts)
     end = since + policy.PROJECTION_LIVES * work.live_ttl
+    if first_half_began(match):
+        end = min(end, first_half_began(match) + LATEST_END_MS)
     return end if end > match.clock else 0
 
 

@@ -69,7 +69,7 @@ def _explain_fault(held: Held, settings: Settings, finding: Finding, ts: int) ->
         cause, hint = ("typo", "A price may be mistyped.") if one_price else (None, "")
     elif flags & RESENT:
         event = _last_turn(finding)
-        what = f"{title} is open and unchanged since before {event}"
+        what = f"{title} is still open at its price from before {event}"
         cause, hint, threshold = "stale", "", 0.0
     elif kind == "stale_line":
         what = f"{title} has not followed the other bookmakers, now {points:.0f} points away"

@@ -1,0 +1,3 @@
+from stream_devig.simulator.scenario import Scenario
+
+__all__ = ["Scenario"]
