@@ -1,8 +1,8 @@
 """Every tuning value, with its unit and its reason.
 
 Times are in milliseconds, and distances between prices in probability, unless a comment says
-otherwise. A threshold or a grace is the user's setting. "Off" says what `make ablation` shows
-without a heuristic. A value with no figure is a judgement, which the engine's tests hold it to.
+otherwise. A threshold or a grace is the user's setting. "Off" gives the figure of `make quality`
+without a heuristic. `make ablation` repeats those runs, and names a test that each other one needs.
 """
 
 from typing import Final
@@ -62,12 +62,12 @@ FLOW: Final = {
     "favourite_chase": 0.122,
     # Added to rho while a side leads, and by the end of a level match. Close margins attract.
     "one_goal_rho": 0.156,
-    "level_rho": 0.077,
+    "level_rho": 0.078,
     # Added to the log total by the end. A match is longer than its usual goals suggest.
-    "late_rush": 0.134,
+    "late_rush": 0.13,
     # For each man down: the supremacy lost, and what is added to the log total.
-    "red_card": 0.519,
-    "red_card_total": 0.067,
+    "red_card": 0.521,
+    "red_card_total": 0.076,
 }
 # Minutes: from the first half's 45th to the restart, its usual stoppage, and its longest.
 INTERVAL: Final = 20.0
@@ -140,6 +140,7 @@ INFERENCE_STEP: Final = 3000
 # Odds can be this far behind play, so a goal is always possible.
 SHORTEST_GAP: Final = 45_000
 # Odds unchanged through this share of a match's goals, about three minutes, have frozen.
+# Off: twice as many inferred scores are wrong on real matches.
 FROZEN: Final = 0.035
 # Standard deviations of supremacy: over a whole match, at once, and on news such as a red card.
 FORM_DRIFT: Final = 0.25
@@ -163,6 +164,7 @@ INFERENCE_NOISE: Final = 0.01
 INFERENCE_TOTAL_SPREAD: Final = (0.25, 0.15)
 INFERENCE_RHO_SPREAD: Final = 0.12
 # Student's degrees of freedom for misses, and the chi-square at which a score's fit is given up.
+# The tails and the next two chances move no figure: the recordings have one live match with totals.
 INFERENCE_TAILS: Final = 12.0
 HOPELESS: Final = 2000.0
 # The chances that an undecided line has left, and that a decided one is open above this price.
@@ -197,7 +199,8 @@ SHOWN_MISFIT: Final = 0.65
 # Lines dropped from a book, and suspects tried for each. They bound the work.
 MOST_MISFITS: Final = 4
 MOST_SUSPECTS: Final = 24
-# Evidence, as -2 log likelihood. A wrong line must still have hit each of its free values:
+# Evidence, as -2 log likelihood. A wrong line must still have hit each of its free values (off,
+# 96.2% of faults within a book are named):
 PER_FREEDOM: Final = 8.0
 # against a line that has left the last consensus:
 LEFT_CONSENSUS: Final = 25.0
@@ -228,13 +231,14 @@ TRUST: Final = 4.0
 MOST_FOR_SHARPNESS: Final = 1.5
 # for a feed that others copy:
 TRUST_COPIED: Final = 2.4
-# lost by being at odds with itself, by a wild jump, and by having been out already:
+# lost by being at odds with itself (off, 98.95% of ladders are modelled), by a wild jump, and by
+# having been out already:
 DOUBT_MISFIT: Final = 2.5
 DOUBT_JUMP: Final = 2.4
 DOUBT_WAS_OUT: Final = 1.2
 # and the difference within which neither side wins:
 TRUST_TIE: Final = 0.5
-# The share of its trust that a book keeps while it may only be slow.
+# The share of its trust that a book keeps while it may only be slow. Off: 0.62 alerts a match.
 TRUST_SLOW: Final = 0.6
 # A change that counts as the bookmaker moving, and one too large to be a move.
 NOTICEABLE_MOVE: Final = 0.02
@@ -263,6 +267,7 @@ HYSTERESIS: Final = 0.7
 GROSS: Final = 1.25
 GROSS_MISFIT: Final = 1.75
 # A quote this near the other books is right, whatever its own book says.
+# Off: 0.83% of many books' pairs have a `fit_residual`.
 CONFIRMED: Final = 0.02
 # An update with this share of a book's lines is the whole book, with no more to wait for.
 WHOLE_BOOK: Final = 0.75

@@ -1,9 +1,9 @@
 """What recorded matches say of the match in time: when goals came, and how the odds took them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Final
+from typing import Final, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,9 +12,10 @@ from stream_devig.engine.engine import Engine
 from stream_devig.engine.state import THIN_PRICED
 from stream_devig.feeds import Record
 from stream_devig.messages import Update, to_millis
+from stream_devig.pricing.algebra import Vector
 from stream_devig.pricing.dynamics import HALF
 from stream_devig.pricing.markets import decode_score
-from stream_devig.records import Floats
+from stream_devig.records import Array
 from stream_devig.settings import Settings
 
 MINUTES: Final = (15, 30, HALF, 60, 75, 85)
@@ -23,7 +24,29 @@ BLACKOUT: Final = 90_000
 """Odds this near a goal or a red card may be early or late for it, so they are not used."""
 _LONGEST_GAP: Final = 600_000
 
-GoalMinutes = tuple[list[float], list[float]]
+# A form is a log total, a supremacy and rho. A play is a share left, a lead and men down.
+CLOSING_STATE: Final = np.dtype(
+    [
+        ("form", float, 3),
+        ("knot", int),
+        ("lead", int),
+        ("scored", int),
+        ("final_lead", int),
+        ("more_goals", bool),
+    ]
+)
+REPRICING: Final = np.dtype([(name, float, 3) for name in ("form", "before", "after", "result")])
+"""The form and the play before an incident, then the play and the market's 1X2 after it."""
+
+type GoalMinutes = tuple[list[float], list[float]]
+
+
+class _Fit(NamedTuple):
+    ts: int
+    incidents: int
+    form: Vector
+    play: Vector
+    result: list[float]
 
 
 class _Result(msgspec.Struct):
@@ -107,68 +130,52 @@ def stoppage_goals(stories: list[Story], minute: int) -> list[int]:
     ]
 
 
-def closing_states(stories: list[Story], settings: Settings) -> Floats:
-    """For each of MINUTES of each match: its form, that minute's index, the lead, and the result.
-
-    The result is the final lead, the goals that were still to come, and those scored so far.
-    """
+def closing_states(stories: list[Story], settings: Settings) -> Array:
+    """A CLOSING_STATE for each of MINUTES of each match that has closing odds."""
     rows, engine = [], Engine(settings, max_matches=len(stories) + 1)
     for story in stories:
         before = [u for u in story.updates if u.markets and u.score is None and u.phase != "live"]
         if story.goal_minutes is None or story.result is None or not before:
             continue
         engine.apply_all(before)
-        if (
-            before[0].match_id in engine
-            and (fit := engine.view(before[0].match_id)[0].fit).model.home
-        ):
-            for index, minute in enumerate(MINUTES):
-                home, away = story.score_after(minute)
-                outcome = (
-                    story.result[0] - story.result[1],
-                    sum(story.result) - home - away,
-                    home + away,
-                )
-                rows.append((fit.total, fit.supremacy, fit.model.rho, index, home - away, *outcome))
-    return np.array(rows, np.float64).reshape(-1, 8)
+        match_id, (final_home, final_away) = before[0].match_id, story.result
+        if match_id not in engine or not (fit := engine.view(match_id)[0].fit).model.home:
+            continue
+        for knot, minute in enumerate(MINUTES, 1):
+            home, away = story.score_after(minute)
+            form, scored = (fit.total, fit.supremacy, fit.model.rho), home + away
+            more_goals = final_home + final_away > scored
+            rows.append((form, knot, home - away, scored, final_home - final_away, more_goals))
+    return np.array(rows, CLOSING_STATE)
 
 
-def repricings(stories: list[Story], settings: Settings) -> Floats:
-    """For each goal or red card, the last fit before its blackout and the first one after.
-
-    Each is a form, a share of goals left, a lead and the home side's men down; then come the
-    later fit's 1X2.
-    """
+def repricings(stories: list[Story], settings: Settings) -> Array:
+    """A REPRICING for each goal or red card with odds on both sides of its blackout."""
     rows = []
     for story in stories:
         incidents = story.incidents()
-        if not incidents:
-            continue
-        engine, fits = Engine(settings, board=["1x2"]), []
-        for update in story.updates:
-            if engine.apply(update).outcome != "accepted" or not update.markets:
-                continue
-            fit = engine.view(update.match_id)[0].fit
-            if fit.status <= THIN_PRICED and update.phase != "ended":
-                (home, away), (home_cards, away_cards) = map(
-                    decode_score, (fit.play.score, fit.play.cards)
-                )
-                result = engine.snapshot(update.match_id).markets[0].probability.values()
-                state = (
-                    fit.total,
-                    fit.supremacy,
-                    settings.rho_prior,
-                    fit.left,
-                    home - away,
-                    home_cards - away_cards,
-                )
-                fits.append(
-                    (to_millis(update.ts), home + away + home_cards + away_cards, state, result)
-                )
+        fits = [*_fits(story, settings)] if incidents else []
         for ts, _ in incidents:
-            earlier = [fit for fit in fits if fit[0] <= ts - BLACKOUT][-1:]
-            later = [fit for fit in fits if fit[0] >= ts + BLACKOUT][:1]
+            earlier = [fit for fit in fits if fit.ts <= ts - BLACKOUT][-1:]
+            later = [fit for fit in fits if fit.ts >= ts + BLACKOUT][:1]
             for before, after in zip(earlier, later, strict=False):
-                if after[0] - before[0] < _LONGEST_GAP and after[1] - before[1] == 1:
-                    rows.append((*before[2], *after[2], *after[3]))
-    return np.array(rows, np.float64).reshape(-1, 15)
+                if after.ts - before.ts < _LONGEST_GAP and after.incidents - before.incidents == 1:
+                    rows.append((before.form, before.play, after.play, after.result))
+    return np.array(rows, REPRICING)
+
+
+def _fits(story: Story, settings: Settings) -> Iterator[_Fit]:
+    engine = Engine(settings, board=["1x2"])
+    for update in story.updates:
+        if engine.apply(update).outcome != "accepted" or not update.markets:
+            continue
+        fit = engine.view(update.match_id)[0].fit
+        if fit.status <= THIN_PRICED and update.phase != "ended":
+            score, cards = decode_score(fit.play.score), decode_score(fit.play.cards)
+            yield _Fit(
+                to_millis(update.ts),
+                sum(score) + sum(cards),
+                (fit.total, fit.supremacy, settings.rho_prior),
+                (fit.left, score[0] - score[1], cards[0] - cards[1]),
+                [*engine.snapshot(update.match_id).markets[0].probability.values()],
+            )

@@ -28,7 +28,7 @@ from stream_devig.pricing.dynamics import (
     strengths_at,
 )
 from stream_devig.pricing.markets import MATCH_RESULT, TOTAL, encode
-from stream_devig.records import Floats, Table
+from stream_devig.records import Array, Floats, Table, as_array
 from stream_devig.settings import Settings
 
 _FEWEST_GOALS: Final = 1000
@@ -86,28 +86,25 @@ def _goal_curve(goals: Floats, stories: list[Story]) -> dict[str, float]:
     return {name: max(share, 0.001) for name, share in zip(CURVE, shares, strict=True)}
 
 
-def _fit_effects(settings: Settings, states: Floats, turns: Floats) -> dict[str, float]:
+def _fit_effects(settings: Settings, states: Array, turns: Array) -> dict[str, float]:
     """The effects that the evidence determines."""
-    start = settings.flow
-    used = new_flow(start)
-    left = np.array([used[0].goals_left[knot + 1] for knot in range(len(MINUTES))])
-    at = np.column_stack(
-        [states[:, :3], left[states[:, 3].astype(int)], states[:, 4], np.zeros(len(states))]
-    )
+    start, used = settings.flow, new_flow(settings.flow)
+    left = as_array(used[0].goals_left)[states["knot"]]
+    forms, plays = states["form"].copy(), np.column_stack([left, states["lead"], 0 * left])
     # The engine keeps a fading part of the closing rho, until the first goal.
-    unscored = states[:, 7] == 0
-    at[:, 2] = settings.rho_prior + (at[:, 2] - settings.rho_prior) * at[:, 3] * unscored
-    won = np.column_stack([states[:, 5] > 0, states[:, 5] == 0, states[:, 5] < 0, states[:, 6] > 0])
+    kept = left * (states["scored"] == 0)
+    forms[:, 2] = settings.rho_prior + (forms[:, 2] - settings.rho_prior) * kept
+    winners = np.arange(len(states)), 1 - np.sign(states["final_lead"])
 
     def misses(values: Floats) -> Floats:
         flow = new_flow({**start, **dict(zip(EFFECTS, values.tolist(), strict=True))})
-        chances = np.clip(_chances(flow, at), 1e-6, 1 - 1e-6)
-        happened = np.where(won[:, 3], chances[:, 3], 1 - chances[:, 3])
+        result, goal = (np.clip(p, 1e-6, 1 - 1e-6) for p in _chances(flow, forms, plays))
         # Least squares on these is maximum likelihood.
-        surprise = -np.log(chances[:, :3][won[:, :3]]) - np.log(happened)
-        carried = turns[:, 6:12].copy()
-        _carry_form(used, flow, turns, carried)
-        odds = (_chances(flow, carried)[:, :3] - turns[:, 12:]).ravel() / _ODDS_NOISE
+        surprise = -np.log(result[winners] * np.where(states["more_goals"], goal, 1 - goal))
+        carried = turns["form"].copy()
+        _refit_forms(used, flow, carried, turns["before"].copy())
+        projected = _chances(flow, carried, turns["after"].copy())[0]
+        odds = (projected - turns["result"]).ravel() / _ODDS_NOISE
         # A missed penalty or a wrong score must not count for much.
         robust = np.sign(odds) * np.sqrt(np.log1p(odds**2))
         # The values themselves come last, as a loose prior for those that nothing speaks of.
@@ -121,35 +118,31 @@ def _fit_effects(settings: Settings, states: Floats, turns: Floats) -> dict[str,
     return {name: value for name, value, error in fitted if error < _LOOSEST}
 
 
-def _chances(flow: Table[Flow], states: Floats) -> Floats:
-    """The 1X2, and the chance of another goal, for each form, share left, lead and men down."""
-    models, leads = np.zeros((len(states), 3)), states[:, 4].astype(np.int64)
-    _models(flow, np.ascontiguousarray(states), models)
-    scores, matches = (
-        np.column_stack([np.maximum(leads, 0), np.maximum(-leads, 0)]),
-        np.arange(len(leads)),
-    )
+def _chances(flow: Table[Flow], forms: Floats, plays: Floats) -> tuple[Floats, Floats]:
+    """The 1X2, and the chance of another goal, for each form in its play."""
+    models, leads = np.zeros_like(forms), plays[:, 1].astype(np.int64)
+    _models(flow, forms, plays, models)
+    scores = np.column_stack([np.maximum(leads, 0), np.maximum(-leads, 0)])
     codes = np.column_stack(
         [np.full(len(leads), encode(MATCH_RESULT, 0)), encode(TOTAL, 2) + 4 * np.abs(leads)]
     )
-    fair = price_lines(models, scores, np.repeat(matches, 2), codes.ravel())[0]
-    return np.column_stack([fair[::2], fair[1::2, 0]])
+    fair = price_lines(models, scores, np.repeat(np.arange(len(leads)), 2), codes.ravel())[0]
+    return fair[::2], fair[1::2, 0]
 
 
 @compiled
-def _models(flows: Table[Flow], states: Floats, out: Floats) -> None:
-    for row in range(len(states)):
-        form, left = (states[row, 0], states[row, 1], states[row, 2]), states[row, 3]
-        model = model_at(flows[0], form, left, int(states[row, 4]), int(states[row, 5]))
+def _models(flows: Table[Flow], forms: Floats, plays: Floats, out: Floats) -> None:
+    for row in range(len(forms)):
+        form = forms[row, 0], forms[row, 1], forms[row, 2]
+        model = model_at(flows[0], form, plays[row, 0], int(plays[row, 1]), int(plays[row, 2]))
         out[row, 0], out[row, 1], out[row, 2] = model
 
 
 @compiled
-def _carry_form(used: Table[Flow], trial: Table[Flow], turns: Floats, out: Floats) -> None:
-    """Give each later state the earlier form, as the engine would have found it under `trial`."""
-    for row in range(len(turns)):
-        left, lead, men_down = turns[row, 3], int(turns[row, 4]), int(turns[row, 5])
-        form = turns[row, 0], turns[row, 1], turns[row, 2]
+def _refit_forms(used: Table[Flow], trial: Table[Flow], forms: Floats, plays: Floats) -> None:
+    """Give each form the supremacy that the engine would have found in its play under `trial`."""
+    for row in range(len(forms)):
+        left, lead, men_down = plays[row, 0], int(plays[row, 1]), int(plays[row, 2])
+        form = forms[row, 0], forms[row, 1], forms[row, 2]
         seen = strengths_at(used[0], form, left, lead, men_down)
-        supremacy = form_of(trial[0], seen, left, lead, men_down)[1]
-        out[row, 0], out[row, 1], out[row, 2] = form[0], supremacy, form[2]
+        forms[row, 1] = form_of(trial[0], seen, left, lead, men_down)[1]
