@@ -11,6 +11,7 @@ import contextlib
 import ctypes
 import gc
 import hashlib
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Final, cast
@@ -47,6 +48,9 @@ _SOURCES: Final = hashlib.sha256(
         for path in sorted(Path(__file__).parent.glob(pattern))
     )
 ).digest()
+
+# Numba warns whenever it notices that one record extends another, as a solver does a distribution.
+warnings.filterwarnings("ignore", "Record.* a subtype of", numba.NumbaExperimentalFeatureWarning)
 
 
 def compiled[Function: Callable[..., Any]](function: Function) -> Function:

@@ -1,4 +1,7 @@
 import math
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -153,3 +156,14 @@ def test_american_odds_are_named():
 def test_odds_that_no_rates_can_give_are_an_error():
     with pytest.raises(sd.FitError, match="no Dixon-Coles model"):
         sd.fit([result(2, 34, 2)])
+
+
+def test_compiling_from_cold_prints_nothing(tmp_path):
+    program = """
+import stream_devig as sd
+sd.DixonColes(1.5, 1.1).price("btts")
+sd.fit([{"market": "1x2", "odds": {"home": 1.85, "draw": 3.7, "away": 4.4}}])
+"""
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", program], env=cold, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
