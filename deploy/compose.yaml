@@ -23,7 +23,7 @@ x-product: &product
 services:
   kafka:
     <<: *service
-    image: apache/kafka:4.4.0
+    image: apache/kafka:4.1.1
     environment:
       KAFKA_NODE_ID: "1"
       KAFKA_PROCESS_ROLES: broker,controller

@@ -9,7 +9,8 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <version>4.4.0</version>
+      <!-- 4.4.0 loses abort markers in a crash: see docs/guarantees.md. -->
+      <version>4.1.1</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

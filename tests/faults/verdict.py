@@ -83,6 +83,7 @@ async def compare(rig, source=None):
     verdict.alerts = expected.total()
     verdict.lost = (expected - got).total()
     verdict.duplicated = (got - expected).total()
+    (rig.folder / "alerts-published.jsonl").write_bytes(b"\n".join(got.elements()))
 
     expected = _refusals((rig.folder / "rejected.jsonl").read_bytes().splitlines())
     got = _refusals(record.value for record in await kafka.read(settings.rejected_topic))
